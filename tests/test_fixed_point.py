@@ -158,6 +158,15 @@ def test_full_scale_32_bit_sums_are_exact(q):
     assert_matches_model(fixed, x, rng.uniform(-1, 1, 200), rng.uniform(-1, 1, 70), x[:69])
 
 
+@pytest.mark.parametrize("tap", [0, 1, 5])
+def test_a_product_that_a_double_would_round_up_to_a_whole_number(tap):
+    """−(2³¹ − 1)² / 2³¹ lies 2⁻³¹ below a whole number, which takes 62 bits to see."""
+    top = 1 - 2**-31
+    fixed = q15(LMS(mu=0), data_bits=32, weight_bits=32, rounding="floor")
+    vectors = port_vectors(fixed, np.full(10, -top), np.zeros(10), weights=top * np.eye(6)[tap])
+    assert vectors.output[tap:].tolist() == [-((2**31 - 1) ** 2) >> 31] * (10 - tap)
+
+
 def test_the_guard_halves_its_sums():
     """After 2²⁰ samples at full level, a quiet one meets the threshold of the halved sums."""
     fixed, size = FixedPoint(LqLMS(mu=1), weight_bits=32), 2**20

@@ -27,25 +27,41 @@ def _require_as_long(first: Any, second: Any) -> None:
 
 
 @inline
+def copy(target: Any, source: Any) -> None:
+    for i in range(len(target)):
+        target[np.uintp(i)] = source[np.uintp(i)]
+
+
+@inline
 def dot(a: Any, b: Any) -> Any:
     """Σ a[i]·b[i] over the length of `a`, with no conjugate. Both are contiguous and of one type."""
     _require_as_long(a, b)
     size, step = len(a), width(a)
-    sum0 = sum1 = sum2 = sum3 = splat(a, 0)
-    i = 0
-    while i + 4 * step <= size:
-        sum0 = multiply_add(load(a, i), load(b, i), sum0)
-        sum1 = multiply_add(load(a, i + step), load(b, i + step), sum1)
-        sum2 = multiply_add(load(a, i + 2 * step), load(b, i + 2 * step), sum2)
-        sum3 = multiply_add(load(a, i + 3 * step), load(b, i + 3 * step), sum3)
-        i += 4 * step
-    while i + step <= size:
-        sum0 = multiply_add(load(a, i), load(b, i), sum0)
-        i += step
-    result = total(add(add(sum0, sum1), add(sum2, sum3)))
-    for rest in range(i, size):
-        result += a[np.uintp(rest)] * b[np.uintp(rest)]
-    return result
+    whole, rest = size & -step, a.dtype.type(0)
+    # The odd taps have a sum of their own, so that a short filter waits for as few additions as can be.
+    for i in range(step - 1):
+        if whole + i < size:
+            rest += a[np.uintp(whole + i)] * b[np.uintp(whole + i)]
+    if not whole:
+        return rest
+    sum0, i = multiply_add(load(a, 0), load(b, 0), splat(a, 0)), step
+    if 4 * step <= whole:
+        sum1 = sum2 = sum3 = splat(a, 0)
+        while i + 3 * step <= whole:
+            sum1 = multiply_add(load(a, i), load(b, i), sum1)
+            sum2 = multiply_add(load(a, i + step), load(b, i + step), sum2)
+            sum3 = multiply_add(load(a, i + 2 * step), load(b, i + 2 * step), sum3)
+            i += 3 * step
+            if i == whole:
+                break
+            sum0 = multiply_add(load(a, i), load(b, i), sum0)
+            i += step
+        sum0 = add(add(sum0, sum1), add(sum2, sum3))
+    for _ in range(2):
+        if i < whole:
+            sum0 = multiply_add(load(a, i), load(b, i), sum0)
+            i += step
+    return total(sum0) + rest
 
 
 @inline
@@ -58,10 +74,10 @@ def _add(target: Any, factor: Any, source: Any, conjugate: bool) -> None:
         terms = conjugated(load(source, i)) if conjugate else load(source, i)
         store(target, i, multiply_add(factors, terms, load(target, i)))
         i += step
-    while i < size:
-        term = source[np.uintp(i)]
-        target[np.uintp(i)] += factor * (np.conj(term) if conjugate else term)
-        i += 1
+    for rest in range(step - 1):
+        if i + rest < size:
+            term = source[np.uintp(i + rest)]
+            target[np.uintp(i + rest)] += factor * (np.conj(term) if conjugate else term)
 
 
 @inline

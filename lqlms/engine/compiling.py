@@ -9,7 +9,10 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from numba.extending import register_jitable
+from numba.core import cgutils
+from numba.extending import intrinsic, register_jitable
+
+from lqlms.engine.division import DivisionsInPlace
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,7 +24,7 @@ OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_mo
 @functools.cache
 def _register(function: Any, by_user: bool) -> Any:
     # Reference counting on array arguments costs more than a short filter does.
-    options = {"_nrt": by_user, "boundscheck": by_user, **OPTIONS}
+    options = {"_nrt": by_user, "boundscheck": by_user, "pipeline_class": DivisionsInPlace, **OPTIONS}
     return register_jitable(forceinline=True, no_cfunc_wrapper=True, **options)(function)
 
 
@@ -65,6 +68,19 @@ def compile_loop(loop: Any, signature: tuple[Any, ...], hooks: Iterable[Any] = (
 
 
 _KEEP_ALIVE: list[Any] = []
+
+
+@intrinsic
+def local_copy(_: Any, record: Any) -> Any:
+    """A record on the stack. No array can overlap it there, so its fields can stay in registers."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        copy = cgutils.alloca_once(builder, context.get_data_type(record))
+        copy.align = 16
+        cgutils.raw_memcpy(builder, copy, args[0], context.get_constant(numba.intp, 1), record.size)
+        return copy
+
+    return record(record), generate
 
 
 def array_type(dtype: Any, ndim: int = 1, readonly: bool = False) -> Any:

@@ -7,9 +7,9 @@ import numba
 import numpy as np
 from numba.extending import overload
 
-from lqlms.engine.arithmetic import abs2, dot, update_and_filter
+from lqlms.engine.arithmetic import abs2, copy, dot, update_and_filter
 from lqlms.engine.checking import check_hooks
-from lqlms.engine.compiling import array_type, compile_loop, hook, inline
+from lqlms.engine.compiling import array_type, compile_loop, hook, inline, local_copy
 from lqlms.engine.guard import (
     LEVEL_DROP_DAMPING,
     input_has_risen,
@@ -52,18 +52,12 @@ def _in_range(samples: Any, largest_power: float) -> bool:
 
 
 @inline
-def _copy(target: Any, source: Any) -> None:
-    for i in range(len(target)):
-        target[at(i)] = source[at(i)]
-
-
-@inline
 def _make_room(state: Any, lines: Any) -> int:
     """Move the delay line from the front of its buffer to the back. Returns its new position."""
     capacity, span = lines.shape[1], state._span
     position = capacity - span - VECTOR_BYTES
     for row in range(2):
-        _copy(window(lines, row * capacity + position, span), window(lines, row * capacity, span))
+        copy(window(lines, row * capacity + position, span), window(lines, row * capacity, span))
     return position
 
 
@@ -87,7 +81,7 @@ def serial_loop(kernel: Kernel, record: np.dtype, dtype: np.dtype, memory_type: 
         states: Any, w: Any, start: Any, lines: Any, tables: Any, ties: Any,
         memory: Any, x: Any, d: Any, out: Any, history: Any, every: int,
     ) -> int:  # fmt: skip
-        state, size, taps = states[0], len(x), len(w)
+        state, size, taps = local_copy(states[0]), len(x), len(w)
         if not (_in_range(x, state._largest_power) and _in_range(d, state._largest_power)):
             return BAD_DATA
         position, h_offset = state._position, direction_row * lines.shape[1]
@@ -96,7 +90,7 @@ def serial_loop(kernel: Kernel, record: np.dtype, dtype: np.dtype, memory_type: 
         next_snapshot = -state.sample % every if every else -1
         if state.sample == 0:
             begin(state, direction, window(lines, h_offset + position, taps), window(lines, position, taps))
-            _copy(w, start)
+            copy(w, start)
             state._start_power = 0.0
             for i in range(taps):
                 state._start_power += abs2(start[i])
@@ -129,15 +123,15 @@ def serial_loop(kernel: Kernel, record: np.dtype, dtype: np.dtype, memory_type: 
             if guarded and state.damping < LEVEL_DROP_DAMPING:
                 state.damping = level_drop_damping(state, state.damping)
             if guarded and input_has_risen(state) and learned_only_noise(state):
-                _copy(w, start)
+                copy(w, start)
                 state._error_energy = state._past_desired_energy
                 y = dot(w, line) * 1.0
             if k == next_snapshot:
-                _copy(window(history, k // every * taps, taps), w)
+                copy(window(history, k // every * taps, taps), w)
                 next_snapshot += every
 
             if whole_step:
-                y = step(state, w, window(lines, position, state._span), desired, memory)
+                y = step(state, window(w, 0, taps), window(lines, position, state._span), desired, memory)
             error = desired - y
             if not whole_step:
                 pending = gain(state, error) * step_scale(state, normalization, norm)
@@ -149,13 +143,14 @@ def serial_loop(kernel: Kernel, record: np.dtype, dtype: np.dtype, memory_type: 
             state.sample += 1
 
         state._position, state._pending_gain, state._pending_tap = position, pending, tap
+        states[0] = state
         final = window(out, 2 * size, taps)
         if dense:
             keep = leak(state) if state.sample else 1.0
             for i in range(taps):
                 final[i] = keep * w[i] + pending * lines[direction_row, at(position + i)]
         else:
-            _copy(final, w)
+            copy(final, w)
             final[at(tap)] += pending
         reference = state.peak_desired + state._start_power * state.peak_power + state.output_allowance
         # One small sample can throw the first few updates, and a stable filter needs time to recover.

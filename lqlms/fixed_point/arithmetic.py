@@ -15,7 +15,19 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from lqlms.engine import inline
-from lqlms.engine.simd import VECTOR_BYTES, add, first, load, multiply_add, splat, store, total, window
+from lqlms.engine.arithmetic import copy
+from lqlms.engine.simd import (
+    VECTOR_BYTES,
+    Vector,
+    add,
+    first,
+    load,
+    multiply_add,
+    splat,
+    store,
+    total,
+    window,
+)
 from lqlms.engine.windows import at
 
 WIDTH = VECTOR_BYTES // 8
@@ -32,6 +44,7 @@ INPUT, DESIRED, OUTPUT, ERROR, WEIGHTS = range(5)
 SATURATIONS = ("input", "desired", "output", "error", "weights")
 REGISTERS = {
     "overloaded_at": -1,
+    "older_terms": np.nan,  # the next output less its newest tap's term, or NaN if that is not known
     **dict.fromkeys(["head", "norm_high", "norm_low", "ties", "tap", "draw", "in_spare"], 0),
     **dict.fromkeys(["largest", "peak_norm", "level", "overload", "loudest", "weight_bound"], 0.0),
     **dict.fromkeys(["heard", "heard_input", "heard_desired", "heard_error", "rise_mark"], 0.0),
@@ -63,11 +76,29 @@ def _split_product(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def _with_newest(_: Any, vector: Any, sample: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.insert_element(*args, ir.IntType(32)(0))
+def _newest(_: Any, line: Any) -> Any:
+    """A line's first vector, read element by element: one load would stall on the stores just made."""
 
-    return vector(vector, types.float64), generate
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(line)(context, builder, args[0]).data
+        vector = signature.return_type.llvm(None)
+        for index in map(ir.IntType(32), range(WIDTH)):
+            sample = builder.load_atomic(builder.gep(data, [index]), "monotonic", 8)  # so that none merge
+            vector = builder.insert_element(vector, sample, index)
+        return vector
+
+    return Vector(line.dtype)(line), generate
+
+
+@intrinsic
+def _delayed(_: Any, vector: Any) -> Any:
+    """Each element one place later, after a zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        order = ir.Constant(ir.VectorType(ir.IntType(32), WIDTH), [WIDTH, *range(WIDTH - 1)])
+        return builder.shuffle_vector(args[0], vector.llvm(None), order)
+
+    return vector(vector), generate
 
 
 @intrinsic
@@ -86,12 +117,6 @@ def leading(value: Any) -> Any:
 def whole(value: Any, half: float) -> Any:
     """⌊value + half⌋. Dropping all but one bit of the fraction first keeps the sum exact."""
     return np.floor(np.floor(2.0 * value) * 0.5 + half)
-
-
-@inline
-def _copy(target: Any, source: Any) -> None:
-    for i in range(len(target)):
-        target[at(i)] = source[at(i)]
 
 
 @inline
@@ -120,49 +145,49 @@ def _saturate_weights(self: Any, weights: Any) -> None:
     for i in range(len(weights)):
         if not bottom <= weights[at(i)] <= top:
             weights[at(i)] = top if weights[at(i)] > 0 else bottom
+            self.older_terms = np.nan
             _count(self, WEIGHTS)
         bound = max(bound, abs(weights[at(i)]))
     self.weight_bound = bound
 
 
 @inline
-def _output(self: Any, weights: Any, line: Any, newest: Any) -> float:
-    """`newest` is the line's first vector. There are zeros behind the weights."""
-    if self.narrow:
-        zero = splat(line, 0)
-        sum0 = multiply_add(load(weights, 0), newest, _with_newest(zero, self.half))
-        sum1 = multiply_add(load(weights, WIDTH), load(line, WIDTH), zero)
-        i = 2 * WIDTH
-        if i < len(line):
-            sum2 = sum3 = zero
-            while True:
-                sum2 = multiply_add(load(weights, i), load(line, i), sum2)
-                sum3 = multiply_add(load(weights, i + WIDTH), load(line, i + WIDTH), sum3)
-                sum0, sum1, sum2, sum3, i = sum2, sum3, sum0, sum1, i + 2 * WIDTH
-                if i >= len(line):
-                    break
-            sum0, sum1 = add(sum0, sum2), add(sum1, sum3)
-        return np.floor(total(add(sum0, sum1)))
-    units, rests = _split_product(load(weights, 0), newest)  # the whole sum would need over 53 bits
-    for i in range(WIDTH, len(line), WIDTH):
+def _output(self: Any, weights: Any, line: Any, sample: float) -> float:
+    """Finish the sum that the last update began. There are zeros behind the weights."""
+    estimate = self.older_terms + (weights[0] * sample + self.half)
+    y = np.floor(estimate)
+    if abs(estimate - y - 0.5) <= 0.5 - self.rounding_share * self.loudest:
+        return y
+    # Long words need over 53 bits, and this once that could change the result. Or no sum was begun.
+    units = rests = splat(line, 0)
+    for i in range(0, len(line), WIDTH):
         unit, rest = _split_product(load(weights, i), load(line, i))
         units, rests = add(units, unit), add(rests, rest)
     return total(units) + np.floor(total(rests) + self.half)
 
 
 @inline
-def _move_vector(weights: Any, i: int, gains: Any, h: Any, halves: Any, places: Any) -> None:
-    store(weights, i, multiply_add(_floor(multiply_add(gains, h, halves)), places, load(weights, i)))
+def _moved(dense: bool, weights: Any, i: int, h: Any, factors: Any) -> Any:
+    (gains, halves, places), vector = factors, load(weights, i)
+    if dense:
+        vector = multiply_add(_floor(multiply_add(gains, h, halves)), places, vector)
+        store(weights, i, vector)
+    return vector
 
 
 @inline
-def _move(self: Any, weights: Any, gain: float, h: Any) -> None:
-    """Add gain·h, in last places, to the weights."""
-    gains, halves, places = splat(h, gain), splat(h, self.half), splat(h, self.weight_place)
-    last = (len(h) - 1) & -WIDTH
-    for i in range(0, last, WIDTH):
-        _move_vector(weights, i, gains, load(h, i), halves, places)
-    _move_vector(weights, last, gains, first(load(h, last), len(h) - last), halves, places)
+def _move(self: Any, form: int, weights: Any, gain: float, h: Any, line: Any) -> None:
+    """Add gain·h to the weights, in last places, unless h is one tap. Also begin the next output's sum."""
+    factors = splat(h, gain), splat(h, self.half), splat(h, self.weight_place)
+    taps, i, dense, newest = len(h), 0, form != LARGEST, _newest(line)
+    moves, older = _newest(h) if dense and form > POWER else newest, _delayed(newest)
+    even = odd = splat(h, 0)
+    while i + WIDTH < taps:
+        even, odd = odd, multiply_add(_moved(dense, weights, i, moves, factors), older, even)
+        i += WIDTH
+        moves, older = load(h, i), load(line, i - 1)
+    last = _moved(dense, weights, i, first(moves, taps - i), factors)
+    self.older_terms = total(add(multiply_add(last, older, even), odd))
 
 
 @inline
@@ -280,7 +305,7 @@ def _begin(self: Any, w: Any, x: Any, weights: Any, start: Any, lines: Any) -> N
     for i in range(taps):
         weights[i] = whole(w[i] / self.weight_place, self.half) * self.weight_place
     _saturate_weights(self, weights)
-    _copy(start, weights)
+    copy(start, weights)
     for i in range(taps - 1):
         sample = lines[i] = lines[i + taps + SLACK] = _saturate(
             self, whole(x[i + 1] * self.data_scale, self.half), INPUT
@@ -298,44 +323,43 @@ def _step(self: Any, form: int, w: Any, x: Any, d: Any, memory: Any) -> float:
     taps, single = len(w), w.itemsize < 8
     weights = window(_in_doubles(w, spare), 0, taps)
     if self.in_spare and not single:
-        _copy(w, spare)
+        copy(w, spare)
     self.in_spare = single
     if self.sample == 0:
         _begin(self, w, x, weights, start, lines)
     sample = _saturate(self, whole(x[0] * self.data_scale, self.half), INPUT)
     desired = _saturate(self, whole(d * self.data_scale, self.half), DESIRED)
     head = self.head = (self.head or taps + SLACK) - 1
-    newest = _with_newest(load(lines, head), sample)  # loading it after the store below would stall
     _listen(self, form, lines, directions, table, sample)
     line, scale = window(lines, head, taps), self.step_size
     guarded = form > PEAK_POWER and self.quiet > 0
     if guarded:
         if _opening_was_noise(self, sample):
-            self.heard_error, self.weight_bound = self.heard_desired, np.inf
-            _copy(weights, start)
+            self.heard_error, self.weight_bound, self.older_terms = self.heard_desired, np.inf, np.nan
+            copy(weights, start)
         scale = _guarded_step(self)
     if form != PLAIN:
         norm = _norm(self, form)
         scale = leading(scale / norm) if norm else 0.0
 
-    y = _saturate(self, _output(self, weights, line, newest), OUTPUT)
+    self.loudest = max(self.loudest, abs(sample))
+    y = _saturate(self, _output(self, weights, line, sample), OUTPUT)
     error = _saturate(self, desired - y, ERROR)
     gain = leading(error * leading(scale * self.gain_scale))  # the inner cut only fixes the products' order
     if form == LARGEST:
         tap = at(_draw_tap(self, line))
         change = np.floor(gain * _direction(self, form, table, line[tap]) + self.half)
         weights[tap] += change * self.weight_place
-    else:
-        _move(self, weights, gain, line if form <= POWER else window(directions, head, taps))
+    h = line if form <= POWER else window(directions, head, taps)
+    _move(self, form, weights, gain, h, line)
 
     # The weights need a look only when the sum of their largest possible moves could reach the limit.
-    self.loudest = max(self.loudest, abs(sample))
     reach = self.loudest if form <= POWER else TABLE_ONE if form == TABLE else 1.0
     self.weight_bound += (abs(gain) * reach + 1.0) * self.weight_place
     if self.weight_bound >= self.weight_limit - self.weight_place:
         _saturate_weights(self, weights)
     if single:
-        _copy(w, weights)
+        copy(w, weights)
     if guarded:
         self.heard_desired += abs(desired)
         self.heard_error += abs(error)

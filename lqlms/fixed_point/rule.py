@@ -123,6 +123,8 @@ class FixedPoint(Rule):
 
     def fields(self, taps: int) -> dict[str, Any]:
         data, weight = self.data_word, self.weight_word
+        # Otherwise the quick sum's error is bounded by its depth and by the sizes of its terms.
+        is_exact = data.bits + weight.bits + taps.bit_length() <= 54
         constants = {
             "half": self.half,
             "step_size": self.step_size,
@@ -133,7 +135,7 @@ class FixedPoint(Rule):
             "weight_limit": weight.limit,
             "weight_place": weight.place,
             "gain_scale": (data.place**2 if self._form == arithmetic.PLAIN else 1) / weight.place,
-            "narrow": int(data.bits + weight.bits + taps.bit_length() <= 54),
+            "rounding_share": 0.0 if is_exact else (taps / 8 + 8) * taps * weight.limit * 2**-52,
         }
         return constants | arithmetic.REGISTERS | self.initial_state(taps)
 

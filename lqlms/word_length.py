@@ -16,7 +16,7 @@ WORD_LENGTHS = (*range(4, 17), 18, 20, 22, 24)
 
 
 def _first_trial(experiment: Experiment) -> dict[str, Any]:
-    return trial_data(experiment.scenario, experiment.noise_variance, experiment.rule, range(1), 0)
+    return trial_data(experiment.scenario, experiment.noise_variance, experiment.rule, range(1))(0)
 
 
 def fitted_ranges(experiment: Experiment) -> dict[str, float]:

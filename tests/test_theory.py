@@ -103,7 +103,7 @@ def test_mean_weights_follow_the_mean_of_many_trials(settings):
         **{"rule": LqLMS(q=math.inf, mu=0.03), "start": "zero", "iterations": 600} | settings
     )
     rule, trials = experiment.rule, range(200)
-    data = (trial_data(experiment.scenario, 0.01, rule, trials, trial) for trial in trials)
+    data = map(trial_data(experiment.scenario, 0.01, rule, trials), trials)
     mean = np.mean([adapt(rule, history=True, **options).history for options in data], axis=0)
     assert np.abs(experiment.predict().weights - mean)[40:].max() < 0.1 * np.abs(mean).max()
 

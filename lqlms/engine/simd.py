@@ -159,16 +159,6 @@ def first(_: Any, vector: Any, count: Any) -> Any:
 
 
 @intrinsic
-def indicator(_: Any, a: Any, b: Any) -> Any:
-    """1 where two real vectors are equal, 0 elsewhere."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("==", *args), a.llvm([1.0] * a.slots), a.llvm(None))
-
-    return a(a, a), generate
-
-
-@intrinsic
 def total(_: Any, vector: Any) -> Any:
     """The sum of the elements."""
 

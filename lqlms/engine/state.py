@@ -62,7 +62,7 @@ def _set_range(record: np.ndarray, dtype: np.dtype) -> None:
     record["_negligible"] = limits.widest_norm**-2.5
 
 
-def _aligned_zeros(size: int, dtype: np.dtype) -> np.ndarray:
+def aligned_zeros(size: int, dtype: np.dtype) -> np.ndarray:
     """Zeros that start on a vector's boundary, with a vector of slack behind them."""
     raw = np.zeros(size + 2 * VECTOR_BYTES, dtype)
     start = -ctypes.addressof(ctypes.c_char.from_buffer(raw.data)) % VECTOR_BYTES // dtype.itemsize
@@ -85,7 +85,7 @@ class FilterState:
         taps, headroom = len(start), max(_HEADROOM, span)
         self.record = np.frombuffer(bytearray(record.tobytes()), record.dtype)  # copy() goes field by field
         self.start = start
-        self.weights = _aligned_zeros(taps, start.dtype)
+        self.weights = aligned_zeros(taps, start.dtype)
         self.lines = np.zeros((2, headroom + span + VECTOR_BYTES), start.dtype)
         self.tables, self.ties = window_tables(taps)
         if seed:
@@ -97,7 +97,7 @@ class FilterState:
 
     def widen(self, dtype: np.dtype) -> None:
         """Carry on in a type that holds everything the present one does."""
-        weights = _aligned_zeros(len(self.weights), dtype)
+        weights = aligned_zeros(len(self.weights), dtype)
         weights[:] = self.weights
         self.record = self.record.copy()
         self.weights, self.start, self.lines = weights, self.start.astype(dtype), self.lines.astype(dtype)

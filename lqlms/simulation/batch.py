@@ -3,40 +3,63 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lqlms.cache import shared
 from lqlms.engine import Normalization
 from lqlms.engine.lanes import WIDTH, recording_loop, recursion_loop
-from lqlms.engine.state import RUNNING_FIELDS, window_tables
+from lqlms.engine.state import RUNNING_FIELDS, aligned_zeros, window_tables
+from lqlms.engine.tally import scoring_loop
 from lqlms.filtering import Filter, first_record
 from lqlms.rules import Rule
 from lqlms.simulation.scenario import Scenario
 
-LONGEST_IN_LANES = 64
+LONGEST_IN_LANES = 1024  # beyond this, even one narrow strip overflows the processor's nearest cache
+_LONGEST_SIDE_BY_SIDE = 40  # a short filter needs a wide strip to keep the processor busy
+_DOUBLE = np.dtype(float)
 
 
 def trial_data(
-    scenario: Scenario, noise_variance: float, rule: Rule, trials: range, row: int
-) -> dict[str, Any]:
-    """One trial of a batch, as the arguments of `adapt` that follow the rule."""
+    scenario: Scenario, noise_variance: float, rule: Rule, trials: range
+) -> Callable[[int], dict[str, Any]]:
+    """A function that gives one row of a batch, as the arguments of `adapt` that follow the rule."""
     past = scenario.taps + rule.lookback - 1
-    inputs = scenario.inputs(trials, past)[row]
-    return {
-        "x": inputs[past:],
-        "d": scenario.clean_outputs(trials)[row] + np.sqrt(noise_variance) * scenario.unit_noise(trials)[row],
-        "weights": scenario.starting_weights(trials)[row],
-        "past": inputs[:past],
+    inputs, starts = scenario.inputs(trials, past), scenario.starting_weights(trials)
+    clean, noise = scenario.clean_outputs(trials), scenario.unit_noise(trials)
+    return lambda row: {
+        "x": inputs[row, past:],
+        "d": clean[row] + noise_variance**0.5 * noise[row],
+        "weights": starts[row],
+        "past": inputs[row, :past],
         "seed": scenario.tie_seed(trials[row]),
     }
 
 
+def _width(taps: int, trials: range) -> int:
+    return len(trials) if taps <= _LONGEST_SIDE_BY_SIDE else min(WIDTH, len(trials))
+
+
+def _in_strips(rows: np.ndarray, width: int, margin: int = 0) -> np.ndarray:
+    """Trials × samples as strips × samples × trials, between `margin` rows of zeros."""
+    size = rows.shape[1]
+    strips = _empty_strips(len(rows), size + 2 * margin, width)
+    strips[:, margin : margin + size] = rows.reshape(-1, width, size).mT
+    return strips
+
+
+def _empty_strips(trials: int, size: int, width: int) -> np.ndarray:
+    return aligned_zeros(trials * size, _DOUBLE).reshape(-1, size, width)
+
+
 @shared
-def by_sample(source: Callable[..., np.ndarray], *args: Any) -> np.ndarray:
-    """A scenario's array of trials as samples × trials."""
-    return np.ascontiguousarray(source(*args).T)
+def _strips(scenario: Scenario, trials: range) -> tuple[np.ndarray, ...]:
+    """The input, clean output, unit noise and starting weights, as the lanes take them."""
+    width = _width(scenario.taps, trials)
+    others = scenario.clean_outputs(trials), scenario.unit_noise(trials), scenario.starting_weights(trials)
+    x = _in_strips(scenario.inputs(trials, scenario.taps - 1), width, margin=1)
+    return x, *(_in_strips(rows, width) for rows in others)
 
 
 def reads(*hooks: Any) -> set[str]:
@@ -57,21 +80,18 @@ def _fits_lanes(rule: Rule, taps: int) -> bool:
 
 
 @shared
-def _recording(scenario: Scenario, rule: Rule, trials: range) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each sample's direction and scale, and which trials they describe in full."""
-    kernel, taps, size = rule.kernel(), scenario.taps, scenario.iterations
-    records = first_record(rule, taps, np.dtype(float)).repeat(len(trials))
+def _recording(scenario: Scenario, rule: Rule, trials: range) -> tuple[np.ndarray, np.ndarray, list[int]]:
+    """Each sample's direction and scale, and the trials that they do not describe in full."""
+    kernel, taps, size, x = rule.kernel(), scenario.taps, scenario.iterations, _strips(scenario, trials)[0]
+    records = first_record(rule, taps, _DOUBLE).repeat(len(trials))
     records["_seen"] = taps - 1
     records["_seed"] = [scenario.tie_seed(trial) for trial in trials]
     own_moves = kernel.direction or kernel.normalization == Normalization.LARGEST
-    moves = np.zeros((size + taps - 1 if own_moves else 0, len(trials)))
-    scales, lines, tables = np.zeros((size, len(trials))), np.zeros((2, size + taps)), window_tables(taps)
+    moves = _empty_strips(len(trials), x.shape[1] if own_moves else 1, x.shape[2])
+    scales, complete = _empty_strips(len(trials), size, x.shape[2]), np.empty(len(trials), bool)
     loop = recording_loop(kernel.direction, kernel.normalization, records.dtype)
-    complete = np.empty(len(trials), bool)
-    for row, inputs in enumerate(scenario.inputs(trials, taps - 1)):
-        lines[0, :-1] = inputs[::-1]
-        complete[row] = loop(records, row, lines, *tables, moves, scales)
-    return moves, scales, complete
+    loop(records, x, np.zeros((2, size + taps)), *window_tables(taps), moves, scales, complete)
+    return moves, scales, np.flatnonzero(~complete).tolist()
 
 
 @functools.lru_cache(maxsize=64)
@@ -82,52 +102,73 @@ def _without_step(rule: Rule) -> Rule:
     )
 
 
+class Outcome(NamedTuple):
+    """What a batch did. The first two are strips × samples × trials."""
+
+    excess: np.ndarray
+    distances: np.ndarray  #: ‖W_true − W‖² at each snapshot.
+    diverged: np.ndarray  #: The trials whose filter said so itself.
+
+
+class Batches:
+    """Runs a rule on one batch after another, with snapshots at every `every`th iteration and at the end."""
+
+    def __init__(self, scenario: Scenario, noise_variance: float, rule: Rule, every: int) -> None:
+        self._scenario, self._noise_variance, self._rule, self._every = scenario, noise_variance, rule, every
+        self._dtype = np.dtype(complex if scenario.is_complex else float)
+        self.snapshots, self._truth = _snapshots(scenario, every)
+        self._has_lanes = not scenario.is_complex and _fits_lanes(rule, scenario.taps)
+
+    def run(self, trials: range, count: int, on_trial: Callable[[int], Any]) -> Outcome:
+        """Only the first `count` trials are wanted. The rest fill up a strip."""
+        width = _width(self._scenario.taps, trials)
+        sizes = self._scenario.iterations, len(self._truth)
+        excess, distances = (np.empty((len(trials) // width, size, width)) for size in sizes)
+        outcome = Outcome(excess, distances, np.zeros(count, bool))
+        left = self._in_lanes(trials, outcome) if self._has_lanes and width % WIDTH == 0 else range(count)
+        if left := [row for row in left if row < count]:
+            self._one_by_one(trials, left, outcome, on_trial)
+        return outcome
+
+    def _in_lanes(self, trials: range, outcome: Outcome) -> list[int]:
+        """Returns the rows that the lanes could not do."""
+        scenario, (loop, record, stepless) = self._scenario, self._recursion
+        moves, scales, left = _recording(scenario, stepless, trials)
+        room = aligned_zeros((scenario.taps + 2) * scales.shape[2], _DOUBLE)
+        data = *_strips(scenario, trials), moves, scales, self._noise_variance**0.5
+        loop(record, *data, room, outcome.excess, self._truth, outcome.distances, self._every)
+        return left
+
+    @functools.cached_property
+    def _recursion(self) -> tuple[Any, np.ndarray, Rule]:
+        kernel, record = self._rule.kernel(), first_record(self._rule, self._scenario.taps, _DOUBLE)
+        form = kernel.direction is not None, kernel.normalization == Normalization.LARGEST
+        return (
+            recursion_loop(kernel.gain, kernel.leak, *form, record.dtype),
+            record,
+            _without_step(self._rule),
+        )
+
+    def _one_by_one(
+        self, trials: range, rows: list[int], outcome: Outcome, on_trial: Callable[[int], Any]
+    ) -> None:
+        data = trial_data(self._scenario, self._noise_variance, self._rule, trials)
+        clean = np.ascontiguousarray(self._scenario.clean_outputs(trials), self._dtype)
+        for row in rows:
+            on_trial(trials[row])
+            options, (strip, lane) = data(row), divmod(row, outcome.excess.shape[2])
+            x, d = options.pop("x"), options.pop("d")
+            result = Filter(self._rule, history=self._every, warn=False, **options).process(x, d)
+            ends = result.output, result.history, result.weights
+            scoring_loop(self._dtype)(
+                clean[row], *ends, self._truth, lane, outcome.excess[strip], outcome.distances[strip]
+            )
+            outcome.diverged[row] = result.diverged
+
+
 @shared
-def _true_snapshots(scenario: Scenario, every: int) -> np.ndarray:
-    size = scenario.iterations
-    return scenario.true_weights(np.append(np.arange(0, size, every), size))
-
-
-def run_batch(
-    scenario: Scenario, noise_variance: float, rule: Rule, trials: range, count: int, every: int,
-    on_trial: Callable[[int], Any],
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
-    """The outputs (samples × trials) and weight errors (trials × snapshots) of the first `count` trials.
-
-    Snapshots are taken at every `every`th iteration and after the last. The third array marks the trials
-    whose filter reported divergence itself.
-    """
-    taps, size = scenario.taps, scenario.iterations
+def _snapshots(scenario: Scenario, every: int) -> tuple[np.ndarray, np.ndarray]:
+    """Their iterations, and the true weights there."""
+    iterations = np.append(np.arange(0, scenario.iterations, every), scenario.iterations)
     dtype = complex if scenario.is_complex else float
-    y = np.empty((size, len(trials)), dtype)
-    truth = _true_snapshots(scenario, every)
-    weight_errors = np.empty((len(trials), len(truth)))
-    done, reported = np.zeros(len(trials), bool), np.zeros(count, bool)
-    if dtype is float and len(trials) % WIDTH == 0 and _fits_lanes(rule, taps):
-        kernel, record = rule.kernel(), first_record(rule, taps, np.dtype(float))
-        moves, scales, done = _recording(scenario, _without_step(rule), trials)
-        x = by_sample(Scenario.inputs, scenario, trials, taps - 1)
-        clean = by_sample(Scenario.clean_outputs, scenario, trials)
-        noise = by_sample(Scenario.unit_noise, scenario, trials)
-        history = np.empty((*truth.shape, len(trials)))
-        history[-1] = scenario.starting_weights(trials).T
-        loop = recursion_loop(
-            kernel.gain, kernel.leak, kernel.normalization == Normalization.LARGEST, record.dtype
-        )
-        data = (x, moves if len(moves) else x, scales, clean, noise, noise_variance**0.5)
-        loop(record, history[-1], *data, np.zeros(len(trials)), y, history, every)
-        history -= truth[..., None]
-        weight_errors = np.einsum("kit,kit->tk", history, history)
-    for row in np.flatnonzero(~done[:count]).tolist():
-        on_trial(row)
-        options = trial_data(scenario, noise_variance, rule, trials, row)
-        x, d = options.pop("x"), options.pop("d")
-        result = Filter(rule, history=every, warn=False, **options).process(x, d)
-        assert result.history is not None
-        y[:, row], reported[row] = result.output, result.diverged
-        misses, last_miss = (
-            np.subtract(result.history, truth[:-1], out=result.history),
-            result.weights - truth[-1],
-        )
-        weight_errors[row] = np.append(np.vecdot(misses, misses), np.vecdot(last_miss, last_miss)).real
-    return y, weight_errors[:count], reported
+    return iterations, np.ascontiguousarray(scenario.true_weights(iterations), dtype)

@@ -2,16 +2,17 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from lqlms.cache import shared
-from lqlms.engine.guard import OPENING_SAMPLES, is_stable
-from lqlms.engine.lanes import WIDTH, tally_loop
+from lqlms.engine.guard import OPENING_SAMPLES
+from lqlms.engine.lanes import WIDTH
+from lqlms.engine.tally import averaging_loop, tally_loop
 from lqlms.rules import Rule
-from lqlms.simulation.batch import by_sample, run_batch, trial_data
+from lqlms.simulation.batch import Batches, trial_data
 from lqlms.simulation.scenario import Scenario
 from lqlms.trace import Trace
 
@@ -53,7 +54,7 @@ class Run:
     @functools.cached_property
     def trace(self) -> Trace:
         """The first trial in detail: its coefficient trajectories and each tap's updates."""
-        return Trace(self.rule, **trial_data(self.scenario, self.noise_variance, self.rule, range(1), 0))
+        return Trace(self.rule, **trial_data(self.scenario, self.noise_variance, self.rule, range(1))(0))
 
     def __repr__(self) -> str:
         return (
@@ -61,8 +62,11 @@ class Run:
         )
 
 
-def _batch_size(iterations: int) -> int:
-    return min(BATCH_TRIALS, _BATCH_SAMPLES // iterations // WIDTH * WIDTH) or 1
+def batches(iterations: int, trials: int) -> Iterator[range]:
+    """The last may run past `trials`, to fill a strip."""
+    size = min(BATCH_TRIALS, _BATCH_SAMPLES // iterations // WIDTH * WIDTH) or 1
+    for first in range(0, trials, size):
+        yield range(first, first + min(size, -(-(trials - first) // WIDTH) * WIDTH))
 
 
 @shared
@@ -92,35 +96,19 @@ def run_ensemble(
     size = scenario.iterations
     check_data_type(scenario, rule)
     every = -(-size // _SNAPSHOTS)
-    snapshots = np.append(np.arange(0, size, every), size)
-    frame_count = max(1, size // max(every, OPENING_SAMPLES))
-    frame_length = -(-size // frame_count)
-    frame_lengths = np.diff(np.append(np.arange(0, size, frame_length), size))
-    sums, weight_error, diverged = np.zeros((2, size)), np.zeros(len(snapshots)), 0
+    frame = -(-size // max(1, size // max(every, OPENING_SAMPLES)))
+    runner = Batches(scenario, noise_variance, rule, every)
+    sums, weight_error, diverged = np.zeros((2, size)), np.zeros(len(runner.snapshots)), 0
     report = progress or (lambda done, total: None)
-    allowance = rule.fields(scenario.taps).get("output_allowance", 0)
-    batch_size = _batch_size(size)
-    with np.errstate(over="ignore", invalid="ignore"):
-        for first in range(0, trials, batch_size):
-            count = min(batch_size, trials - first)
-            batch = range(first, first + min(batch_size, -(-count // WIDTH) * WIDTH))
-            on_trial = functools.partial(lambda first, row: report(first + row, trials), first)
-            y, weight_errors, reported = run_batch(
-                scenario, noise_variance, rule, batch, count, every, on_trial
-            )
-            clean, frames = (
-                by_sample(Scenario.clean_outputs, scenario, batch),
-                np.zeros((len(frame_lengths), count)),
-            )
-            tally_loop(y.dtype)(clean, y, count, sums, frames, frame_length)
-            weight_error += weight_errors.sum(axis=0)
-            reference = _unadapted_error(scenario, batch)[:count] + noise_variance + allowance
-            frames /= frame_lengths[:, None]
-            diverged += int(np.sum(reported | ~is_stable(frames[-1], frames.max(axis=0), reference)))
-            report(first + count, trials)
-        mean, mean_square = sums / trials
-        deviation = np.sqrt(np.maximum(mean_square - mean**2, 0) * trials / max(trials - 1, 1))
-    weight_error /= trials
-    for curve in mean, deviation, weight_error:
-        curve[np.isnan(curve)] = np.inf
+    allowance = noise_variance + rule.fields(scenario.taps).get("output_allowance", 0)
+    for batch in batches(size, trials):
+        count = min(batch.stop, trials) - batch.start
+        outcome = runner.run(batch, count, lambda trial: report(trial, trials))
+        references = _unadapted_error(scenario, batch) + allowance
+        tally_loop()(*outcome, references, np.empty(len(batch)), frame, sums, weight_error)
+        diverged += int(np.count_nonzero(outcome.diverged))
+        report(batch.start + count, trials)
+    averaging_loop()(sums, weight_error, trials)
+    mean, deviation = sums
+    snapshots = runner.snapshots.copy()
     return Run(rule, scenario, noise_variance, trials, mean, deviation, weight_error, snapshots, diverged)

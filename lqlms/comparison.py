@@ -9,8 +9,10 @@ import numpy as np
 
 from lqlms.cache import shared
 from lqlms.experiment import Experiment
+from lqlms.parameters import Progress
 from lqlms.rules import LqLMS
-from lqlms.simulation.ensemble import Progress, Run
+from lqlms.rules.lq import short_label
+from lqlms.simulation.ensemble import Run
 from lqlms.theory.convergence import Summary, summarize
 from lqlms.theory.matching import NoMatch
 
@@ -27,11 +29,25 @@ class Entry:
     remark: str = ""  #: Why its step is not what the comparison asked for.
 
     @property
-    def is_growing(self) -> bool:
-        """Whether the weights move away from the truth all through the second half, though not yet far."""
-        errors = self.run.weight_error[self.run.weight_error_iterations >= self.summary.since]
-        late = errors[len(errors) // 2 :: max(1, len(errors) // 16)]
-        return len(late) > 4 and bool(np.all(late[1:] > late[:-1])) and late[-1] > 1.2 * late[0]
+    def ending(self) -> tuple[str, str]:
+        """Its floor and its time to settle, in words."""
+        summary, floor = self.summary, decibels(self.summary.floor)
+        if self.run.diverged:
+            return "diverged", f"{self.run.diverged} of {self.run.trials}"
+        if summary.growing:
+            return f"> {floor}", "growing"
+        return (floor, _time(self)) if summary.settled else (f"< {floor}", "not settled")
+
+    @property
+    def diagnosis(self) -> str:
+        """What is going wrong, if the run diverged or may be about to."""
+        slowly = "The weight error is still growing at the end: the rule may be diverging slowly."
+        return slowly if self.summary.growing else self.run.diagnosis
+
+    @property
+    def standard_error(self) -> np.ndarray:
+        """Of the mean over trials. It is NaN for one trial."""
+        return self.run.excess_mse_std / (math.sqrt(self.run.trials) if self.run.trials > 1 else math.nan)
 
     @property
     def nbytes(self) -> int:
@@ -88,12 +104,10 @@ def round_iterations(count: int) -> str:
 
 def what_to_notice(own: Entry, references: Sequence[Entry], matched: bool) -> str:
     """A sentence or two on what the curves show, from their measured floors and times."""
-    if own.run.diverged:
-        return own.run.diagnosis
-    entries = [own, *(entry for entry in references if not entry.remark and not entry.run.diverged)]
+    if own.diagnosis:
+        return own.diagnosis
+    entries = [own, *(entry for entry in references if not entry.remark and not entry.diagnosis)]
     lowest, floor = min(entries, key=lambda entry: entry.summary.floor), decibels(own.summary.floor)
-    if own.is_growing:
-        return "Your rule's weight error is still growing at the end: it may be diverging slowly."
     if not own.summary.settled:
         lead = f" So far {_name(lowest)} is lowest." if len(entries) > 1 else ""
         return f"The run ends before your rule reaches its floor; more iterations would show it.{lead}"
@@ -118,7 +132,7 @@ def _rank(entry: Entry) -> tuple[bool, float]:
 
 
 def _name(entry: Entry) -> str:
-    return entry.run.rule.label.partition(" (")[0]
+    return short_label(entry.run.rule.label)
 
 
 def _time(entry: Entry) -> str:

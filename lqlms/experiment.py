@@ -6,9 +6,9 @@ from typing import Any, Self
 import param
 
 from lqlms import signals, systems
-from lqlms.parameters import Count, Part, Real, reject_unknown, settings_of
+from lqlms.parameters import Count, Part, Progress, Real, reject_unknown, settings_of
 from lqlms.rules import LqLMS, Rule
-from lqlms.simulation.ensemble import Progress, Run, run_ensemble
+from lqlms.simulation.ensemble import Run, run_ensemble
 from lqlms.simulation.scenario import Scenario
 from lqlms.theory.matching import matched_step
 from lqlms.theory.prediction import Prediction, predict

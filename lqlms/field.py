@@ -7,8 +7,8 @@ from lqlms import rules
 from lqlms.comparison import PAPER_STEPS, Entry, run_entry
 from lqlms.experiment import Experiment
 from lqlms.limits import check_work, preview
+from lqlms.parameters import Progress
 from lqlms.rules import Cost, DeltaRule, LqLMS, Rule
-from lqlms.simulation.ensemble import Progress
 from lqlms.theory.convergence import convergence_time
 
 SECONDS_PER_RULE = 0.25  # a slow rule gets fewer trials
@@ -51,5 +51,5 @@ def _run(experiment: Experiment, progress: Progress | None, floor: float | None 
     """All are timed to one level, since a rule that stalls higher up would otherwise look quick."""
     rule, entry = experiment.resolved_rule, run_entry(preview(experiment, SECONDS_PER_RULE), progress)
     curve, level = entry.run.excess_mse[entry.summary.since :], floor or entry.summary.floor
-    time = None if entry.run.diverged else convergence_time(curve, level)
+    time = None if entry.diagnosis else convergence_time(curve, level)
     return Contender(rule, rule.cost(experiment.taps), entry, time)

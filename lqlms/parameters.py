@@ -1,13 +1,17 @@
 """Params whose errors say what was given and what is taken, and values made of them."""
 
+import contextlib
 import functools
 import hashlib
 import math
 import numbers
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import param
+
+Progress = Callable[[int, int], Any]  # gets how much is done and the total; it may raise to stop the work
 
 _NATIVE = {np.dtype(code) for code in "fdFD"}
 
@@ -43,6 +47,18 @@ def check_number(
     kind = "a whole number" if whole else "a number" if high == math.inf else "a finite number"
     wanted = ", ".join(filter(None, [kind, _describe_range(bounds, inclusive)]))
     raise ValueError(f"{name} must be {wanted}; got {value!r:.60}")
+
+
+def read_number(written: str | float, whole: bool = False) -> Any:
+    """The number that is spelled, or else the spelling, for a param to refuse by name."""
+    spelled = str(written).replace("∞", "inf").replace("−", "-").replace("e ", "e+")  # a link's + is a space
+    with contextlib.suppress(ValueError):
+        return int(spelled)
+    with contextlib.suppress(ValueError):
+        number = float(spelled)
+        is_exact = number.is_integer() and abs(number) < 2**53  # or a seed would silently become another
+        return int(number) if whole and is_exact else number
+    return written
 
 
 def check_samples(name: str, values: Any) -> np.ndarray:

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lqlms.experiment import Experiment
-from lqlms.parameters import Value, check_number
-from lqlms.simulation.ensemble import Progress, Run
+from lqlms.parameters import Progress, Value, check_number
+from lqlms.simulation.ensemble import Run
 from lqlms.theory.convergence import summarize
 
 if TYPE_CHECKING:
@@ -51,7 +51,8 @@ def sweep(
         progress: Whether to show a bar, or a `progress(done, total)` that may raise to stop the sweep.
 
     Returns a row for each cell, the last axis varying fastest: the swept settings, `floor`, `floor_db`,
-    `time` (iterations to converge), `settled` and `diverged` (how many trials). What a cell lacks is NaN.
+    `time` (iterations to converge), `settled`, `diverged` (how many trials) and `growing`. What a cell
+    lacks is NaN.
     """
     import pandas as pd
 
@@ -142,13 +143,14 @@ def _report_instead(report: Callable[[int], Any], cells_done: int, done: int, to
 
 def _run_cell(settings: Row, measure: Measure | None, progress: Progress | None) -> Row:
     run = Experiment(**settings).run(progress)
-    floor, time, settled, _ = summarize(run)
+    floor, time, settled, _, growing = summarize(run)
     return {
         "floor": math.nan if floor == math.inf else floor,
         "floor_db": 10 * math.log10(floor) if 0 < floor < math.inf else math.nan,
         "time": float(time) if settled and time is not None else math.nan,
         "settled": settled,
         "diverged": run.diverged,
+        "growing": growing,
         **(measure(run) if measure else {}),
     }
 

@@ -8,8 +8,9 @@ import numpy as np
 from lqlms.experiment import Experiment
 from lqlms.fixed_point.rule import FixedPoint
 from lqlms.fixed_point.vectors import PortVectors, port_vectors
+from lqlms.parameters import Progress
 from lqlms.simulation.batch import trial_data
-from lqlms.simulation.ensemble import Progress, Run
+from lqlms.simulation.ensemble import Run
 
 HEADROOM = 1.4  # above the largest value in sight, for other trials and for overshoot
 WORD_LENGTHS = (*range(4, 17), 18, 20, 22, 24)

@@ -130,8 +130,9 @@ def test_slow_growth_is_not_called_a_floor_still_to_come():
     tone = signals.Sinusoid(period=8, noise_variance=0.001)
     entry = run_entry(Experiment(rule=LqLMS(q=np.inf, mu=0.05), signal=tone, iterations=100_000, trials=20))
     assert "still growing" in what_to_notice(entry, [], matched=True)
-    assert not run_entry(Experiment()).is_growing
-    assert not run_entry(Experiment(rule=LqLMS(mu=0.01))).is_growing
+    assert entry.summary.growing and not entry.summary.settled and entry.ending[0].startswith(">")
+    assert not run_entry(Experiment()).summary.growing
+    assert not run_entry(Experiment(rule=LqLMS(mu=0.01))).summary.growing
 
 
 def test_memory_does_not_grow_with_the_trials():

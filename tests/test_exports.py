@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lqlms import LMS, Experiment, LqLMS, Rule, cli, signals
+from lqlms import LMS, Experiment, LqLMS, Rule, cli, signals, sweep
 from lqlms.parameters import Real
 from lqlms.sharing.exports import (
     SUFFIXES,
@@ -193,6 +193,20 @@ def test_the_command_writes_what_the_library_writes(capsys, tmp_path):
         assert (tmp_path / f"a{suffix}").read_bytes() == export([SMALL, DIVERGING], f"b{suffix}").read_bytes()
     assert cli.main(["run", "?q=2&mu=5&iterations=300&view.compare=none"]) == 0
     assert "NLMS needs μ below 2" in capsys.readouterr().out
+
+
+def test_slow_divergence_is_named_wherever_a_floor_is_given(capsys):
+    tone = signals.Sinusoid(period=8, noise_variance=0.001)
+    drifting = Experiment(rule=LqLMS(q=np.inf, mu=0.05), signal=tone, iterations=100_000, trials=20)
+    save_settings(drifting, "s.json")
+    assert cli.main(["run", "s.json", "-o", "a.npz", "a.py"]) == 0
+    printed = capsys.readouterr().out
+    assert "growing" in printed.splitlines()[1] and "<" not in printed
+    assert "diverging slowly" in load_results("a.npz").curves[0]["note"]
+    assert "still growing" in draw_curves(drifting).axes[0].get_legend_handles_labels()[1][0]
+    runpy.run_path("a.py")
+    assert "still growing" in capsys.readouterr().out
+    assert sweep(drifting, q=[2, np.inf], progress=False)["growing"].tolist() == [False, True]
 
 
 @pytest.mark.parametrize(

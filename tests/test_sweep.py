@@ -20,7 +20,7 @@ def table():
 
 
 def test_each_row_is_that_cells_own_run(table):
-    assert list(table) == ["q", "mu", "floor", "floor_db", "time", "settled", "diverged"]
+    assert list(table) == ["q", "mu", "floor", "floor_db", "time", "settled", "diverged", "growing"]
     assert list(table["mu"]) == GRID["mu"] * 3
     for row in table.query("mu < 3").itertuples():
         assert row.floor == SMALL.replace(rule=LqLMS(q=row.q, mu=row.mu)).run().floor

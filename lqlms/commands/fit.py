@@ -28,9 +28,9 @@ from lqlms.files.writing import SUFFIXES, check_format, write_signal
 from lqlms.jobs import report
 from lqlms.jobs.fitting import Stages, solve
 from lqlms.jobs.kinds import JOBS
-from lqlms.jobs.pair import Progress
 from lqlms.jobs.problem import pose
 from lqlms.jobs.result import Fit
+from lqlms.parameters import Progress, read_number
 from lqlms.rules import BUILT_IN, Rule
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
@@ -99,10 +99,7 @@ def _value(declared: param.Parameter, word: str) -> Any:
         return {"true": True, "false": False}.get(word.lower(), word)
     if isinstance(declared, param.Selector):
         return {str(choice): choice for choice in declared.objects}.get(word, word)
-    try:
-        return (int if isinstance(declared, param.Integer) else float)(word.replace("∞", "inf"))
-    except ValueError:
-        return word
+    return read_number(word, isinstance(declared, param.Integer))
 
 
 def _kinds(word: str, is_complex: bool) -> list[type[Rule]]:

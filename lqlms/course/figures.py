@@ -15,7 +15,7 @@ from lqlms.course.call import telephone_call
 from lqlms.experiment import Experiment
 from lqlms.filtering import Result, adapt, direction
 from lqlms.jobs.examples import SPEECH_RATE
-from lqlms.parameters import Real
+from lqlms.parameters import Progress, Real
 from lqlms.plots.sketch import Sketch
 from lqlms.plots.style import BLUE, GREY, INK, PALETTE, YOURS, new_figure, set_range
 from lqlms.rules import LqLMS
@@ -25,7 +25,6 @@ from lqlms.ui.notebook import in_cell, pane
 from lqlms.ui.surface import Surface
 from lqlms.ui.view import View
 from lqlms.ui.widgets import Text, swatch
-from lqlms.ui.worker import Progress
 
 
 def plot(x: ArrayLike, curves: Mapping[str, ArrayLike], x_label: str, y_label: str, log: str = "") -> Any:

@@ -117,7 +117,7 @@ def _measure(w: Any, truth: Any, distances: Any) -> None:
 def recursion_loop(gain: Hook, leak: Hook | None, directed: bool, one_tap: bool, record: np.dtype) -> Any:
     """The loop that adapts the trials from `start`, and fills their `excess` and `distances`.
 
-    Those are squared, and measured from each row of `truth`. `room` holds one strip's weights and two more rows.
+    Those are squared, from each row of `truth`. `room` holds two rows and then one strip's weights.
     """
     check_hooks(Kernel(gain, leak=leak), record, np.dtype(float), None)
     gain, leaks, leak = hook(gain), leak is not None, hook(leak) or no_leak

@@ -5,12 +5,12 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from lqlms.jobs.pair import Progress
 from lqlms.jobs.problem import Problem, no_progress, pose
 from lqlms.jobs.report import step_text
 from lqlms.jobs.result import MAX_WIENER_TAPS, Fit, Fixed, best_fixed, measure_fixed
 from lqlms.jobs.tuning import Setup, choose_step, needs_step, scale_step, set_up
 from lqlms.jobs.verdict import explain
+from lqlms.parameters import Progress
 from lqlms.rules import LqLMS, Rule
 
 #: Gets the name of a stage of the work, and returns what to tell of that stage's progress.

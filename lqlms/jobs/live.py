@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from lqlms.jobs.fitting import judge, run_rule
-from lqlms.jobs.pair import Progress
 from lqlms.jobs.problem import Problem
 from lqlms.jobs.result import Fit, Fixed, best_fixed
 from lqlms.jobs.tuning import Setup, set_up
+from lqlms.parameters import Progress
 from lqlms.rules import Rule
 from lqlms.simulation.steady import operations
 from lqlms.trace import Detail

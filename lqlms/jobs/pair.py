@@ -1,14 +1,14 @@
 """An input and a desired signal as the filter sees them, a block at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from lqlms.files.channel import Channel
+from lqlms.parameters import Progress
 
-Progress = Callable[[int, int], None]
 BLOCK = 2**16
 
 

@@ -10,9 +10,9 @@ from lqlms.files.channel import Channel
 from lqlms.jobs.delay import Response, find_response
 from lqlms.jobs.kinds import HUM, IDENTIFY, JOBS, PREDICT, Job
 from lqlms.jobs.measures import HumMeter, Meter
-from lqlms.jobs.pair import BLOCK, Level, Pair, Progress, survey
+from lqlms.jobs.pair import BLOCK, Level, Pair, survey
 from lqlms.jobs.sources import Choice, align, as_contents, choose_signals
-from lqlms.parameters import check_number
+from lqlms.parameters import Progress, check_number
 
 MIN_SAMPLES = 4
 MAX_HARMONICS = 50

@@ -11,9 +11,10 @@ from lqlms.filtering import Filter
 from lqlms.jobs import report
 from lqlms.jobs.kinds import IDENTIFY
 from lqlms.jobs.measures import Outline, filter_frames
-from lqlms.jobs.pair import BLOCK, Progress
+from lqlms.jobs.pair import BLOCK
 from lqlms.jobs.problem import no_progress
 from lqlms.jobs.tuning import Setup, in_precision
+from lqlms.parameters import Progress
 from lqlms.rules import DeltaRule, Rule
 from lqlms.rules.delta import ELEMENTS
 from lqlms.theory.tuning import step_of

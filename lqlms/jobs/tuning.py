@@ -9,9 +9,9 @@ import numpy as np
 from lqlms.filtering import Filter
 from lqlms.jobs.kinds import HUM, IDENTIFY
 from lqlms.jobs.measures import energy, filter_frames
-from lqlms.jobs.pair import Pair, Progress, shifted
+from lqlms.jobs.pair import Pair, shifted
 from lqlms.jobs.problem import Problem
-from lqlms.parameters import check_number
+from lqlms.parameters import Progress, check_number
 from lqlms.rules import DeltaRule, LqLMS, Rule
 
 MAX_TAPS = 2**16

@@ -6,8 +6,8 @@ import numpy as np
 
 from lqlms.jobs.kinds import HUM, IDENTIFY
 from lqlms.jobs.measures import HumMeter, decibels, energy
-from lqlms.jobs.pair import Progress
 from lqlms.jobs.result import Fit
+from lqlms.parameters import Progress
 from lqlms.theory.wiener import Correlations
 
 _GOOD_DB, _FAIR_DB, _CLEAR_GAP_DB, _LONGER_GAIN_DB = 20.0, 6.0, 3.0, 2.0

@@ -96,7 +96,8 @@ class MapPlot:
         """Draw a sweep, or the columns of it that are done. Its steps are about evenly spaced in log μ."""
         borders = self.set_steps(table["mu"])
         row, x = np.searchsorted(self._steps, table["mu"]), np.searchsorted(self.exponents, table["q"])
-        settled, diverged = table["settled"].to_numpy(), table["diverged"].to_numpy() > 0
+        settled = table["settled"].to_numpy()
+        diverged = ((table["diverged"] > 0) | table["growing"]).to_numpy()
         columns = {
             "left": x - 0.5, "right": x + 0.5, "bottom": borders[row], "top": borders[row + 1],
             "time": table["time"].clip(lower=1), "floor_db": table["floor_db"],
@@ -140,7 +141,7 @@ def _one_two_five(first: int, stop: int) -> list[float]:
 
 def _time_text(time: float, diverged: bool) -> str:
     if math.isnan(time):
-        return "never: it diverges" if diverged else "not within this run"
+        return "never: it diverges or keeps growing" if diverged else "not within this run"
     return f"after {time:,.0f} iterations"
 
 

@@ -8,6 +8,7 @@ from bokeh.models import Range1d
 
 from lqlms.plots.sketch import Plane, Sketch, joined
 from lqlms.plots.style import BLUE, GREEN, INK, PURPLE, SKY, YOURS, new_figure
+from lqlms.rules.lq import short_label
 from lqlms.theory.bowl import ITERATIONS, TRUTH, Path, Race
 
 REACH = 2.0
@@ -20,7 +21,7 @@ def _chosen(race: Race, shown: Collection[str]) -> list[tuple[str, Path, str]]:
 
 
 def _short_label(path: Path) -> str:
-    return path.label.partition(" (")[0]
+    return short_label(path.label)
 
 
 class SurfacePlot(Plane):

@@ -103,5 +103,10 @@ class LqLMS(Rule):
         return f"q = {format_exponent(self.q)}{name}"
 
 
+def short_label(label: str) -> str:
+    """A rule's label without the name that it gives in brackets."""
+    return label.partition(" (")[0]
+
+
 def format_exponent(value: float) -> str:
     return "∞" if value == math.inf else f"{value:.4g}"

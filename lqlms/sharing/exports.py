@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlsplit
 
 from lqlms.files.atomic import check_destination, creating
+from lqlms.parameters import Progress
 from lqlms.sharing.links import read_query, write_query
 from lqlms.sharing.picture import Picture
 from lqlms.sharing.script import write_script
 from lqlms.sharing.settings import Settings, read_document, read_json, sentences, write_json
 from lqlms.sharing.tables import READERS, Results, read_results, write_csv, write_npz
-from lqlms.simulation.ensemble import Progress
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

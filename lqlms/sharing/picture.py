@@ -4,67 +4,46 @@ import contextlib
 import functools
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import param
 
-from lqlms.comparison import decibels, reference_exponents, round_iterations, run_entry, run_reference
+from lqlms.comparison import Entry, reference_exponents, run_entry, run_reference
 from lqlms.experiment import Experiment
+from lqlms.parameters import Progress
 from lqlms.sharing.settings import FIRST_VIEW, Settings, read_view, sentences
-from lqlms.simulation.ensemble import Progress, Run
-from lqlms.theory.convergence import Summary, summarize
+from lqlms.simulation.ensemble import Run
+from lqlms.theory.convergence import summarize
 
 # The first screen's settings that decide which curves there are.
 _OPTIONS = {"compare": param.Selector(objects=["floor", "step", "none"]), "theory": param.Boolean()}
 _BARE = {"compare": "none", "theory": False}
 
 
-class Curve(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Curve(Entry):
     label: str
-    experiment: Experiment
-    run: Run
-    summary: Summary
     is_reference: bool = False
     theory: np.ndarray | None = None
     trust: str = ""  #: In `theory`: "good" or "rough". Poor theory is left out.
     note: str = ""  #: What a reader should not take at face value.
 
     @property
-    def standard_error(self) -> np.ndarray:
-        """Of the mean over trials. One trial has none."""
-        trials = self.run.trials
-        return (
-            self.run.excess_mse_std / math.sqrt(trials)
-            if trials > 1
-            else np.full_like(self.run.excess_mse, np.nan)
-        )
-
-    @property
     def caption(self) -> str:
         run = self.run
-        return self.label + f" ({run.diverged} of {run.trials} diverged)" * bool(run.diverged)
-
-    @property
-    def ending(self) -> tuple[str, str]:
-        """Its floor and its time to settle, in words."""
-        floor, time, settled, _ = self.summary
-        if self.run.diverged:
-            return "diverged", f"{self.run.diverged} of {self.run.trials}"
-        return (
-            (decibels(floor), round_iterations(time or 0))
-            if settled
-            else (f"< {decibels(floor)}", "not settled")
-        )
+        failure = f" ({run.diverged} of {run.trials} diverged)" * bool(run.diverged)
+        return self.label + failure + " (still growing)" * self.summary.growing
 
     @property
     def facts(self) -> dict[str, Any]:
         """Plain JSON data."""
-        floor, time, settled, _ = self.summary
+        summary = self.summary
         return {
             "label": self.label,
-            "floor": floor if math.isfinite(floor) else None,
-            "settles_by": time if settled else None,
+            "floor": summary.floor if math.isfinite(summary.floor) else None,
+            "settles_by": summary.time if summary.settled else None,
             "diverged": self.run.diverged,
             "note": self.note,
         }
@@ -102,25 +81,28 @@ class Picture:
         for q in [] if self.compare == "none" else reference_exponents(own.experiment):
             entry = run_reference(own.experiment, q, self.compare == "floor", self.progress)
             remark = entry.remark and f"It runs at its default step. {entry.remark}"
-            references.append(self.curve(entry.run, remark)._replace(is_reference=True))
+            references.append(replace(self.curve(entry, remark), is_reference=True))
         labels = self._labels or _labels([own, *pins])
-        own, *pins = (curve._replace(label=label) for curve, label in zip([own, *pins], labels, strict=True))
+        own, *pins = (replace(curve, label=label) for curve, label in zip([own, *pins], labels, strict=True))
         return [own, *references, *pins]
 
-    def curve(self, item: Experiment | Run, remark: str = "") -> Curve:
-        experiment = _experiment_of(item)
-        run = item if isinstance(item, Run) else run_entry(experiment, self.progress).run
-        curve = Curve(_rule_label(run), experiment, run, summarize(run))
-        remarks = [remark, run.diagnosis]
+    def curve(self, item: Experiment | Run | Entry, remark: str = "") -> Curve:
+        if isinstance(item, Run):
+            entry = Entry(_experiment_of(item), item, summarize(item))
+        else:
+            entry = item if isinstance(item, Entry) else run_entry(item, self.progress)
+        run, experiment = entry.run, entry.experiment
+        curve = Curve(experiment, run, entry.summary, label=_rule_label(run))
+        remarks = [remark, curve.diagnosis]
         if self.theory and not run.diverged:
             with contextlib.suppress(ValueError):  # there is no theory for this rule
                 prediction = experiment.predict(progress=self.progress)
                 if prediction.trust != "poor":
-                    curve = curve._replace(theory=prediction.excess_mse, trust=prediction.trust)
+                    curve = replace(curve, theory=prediction.excess_mse, trust=prediction.trust)
                 if prediction.trust != "good":
                     verdict = "rough" if prediction.trust == "rough" else "left out"
                     remarks.append(f"Theory is {verdict}. {prediction.note}")
-        return curve._replace(note=" ".join(filter(None, remarks)))
+        return replace(curve, note=" ".join(filter(None, remarks)))
 
     @property
     def explicit_settings(self) -> Settings:

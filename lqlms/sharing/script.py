@@ -20,7 +20,8 @@ from lqlms import signals, systems
 '''
 _ENDING = """runs = {label: experiment.run() for label, experiment in experiments.items()}
 for label, run in runs.items():
-    print(f"{label}: floor {run.floor:.6g}, {run.diverged} of {run.trials} trials diverged")
+    growing = ", but it is still growing" if lqlms.summarize(run).growing else ""
+    print(f"{label}: floor {run.floor:.6g}, {run.diverged} of {run.trials} trials diverged{growing}")
 
 # For a figure: lqlms.export(runs, "figure.pdf")
 """

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import param
 
-from lqlms.parameters import Samples, check_number
+from lqlms.parameters import Samples, check_number, read_number
 
 _TRUTH = {"1": True, "true": True, "0": False, "false": False}
 
@@ -56,7 +56,7 @@ def read_value(name: str, declared: param.Parameter, written: Any) -> Any:
         if declared.allow_None and as_text(written).strip().lower() in ("none", "auto"):
             return None
         whole = isinstance(declared, param.Integer)
-        number = _read_number(written, whole) if isinstance(written, str | float) else written
+        number = read_number(written, whole) if isinstance(written, str | float) else written
         return check_number(name, number, declared.bounds, declared.inclusive_bounds, whole)
     if isinstance(declared, param.Boolean):
         choices: dict[str, Any] = _TRUTH
@@ -71,20 +71,9 @@ def choose(name: str, choices: dict[str, Any], written: Any) -> Any:
     """The choice that `written` spells, in either case, or as any spelling of the same number."""
     text = as_text(written).strip()
     for spelling in sorted(choices, key=text.__ne__):
-        if _read_number(spelling.lower(), False) == _read_number(text.lower(), False):
+        if read_number(spelling.lower()) == read_number(text.lower()):
             return choices[spelling]
     raise ValueError(f"{name} must be one of {', '.join(choices)}; got {written!r:.60}")
-
-
-def _read_number(written: str | float, whole: bool) -> Any:
-    spelled = str(written).replace("∞", "inf").replace("−", "-").replace("e ", "e+")  # a link's + is a space
-    with contextlib.suppress(ValueError):
-        return int(spelled)
-    with contextlib.suppress(ValueError):
-        number = float(spelled)
-        is_exact = number.is_integer() and abs(number) < 2**53  # or a seed would silently become another
-        return int(number) if whole and is_exact else number
-    return written
 
 
 def _read_samples(name: str, written: Any) -> Any:

@@ -2,8 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -11,12 +10,11 @@ from lqlms.cache import shared
 from lqlms.engine.guard import OPENING_SAMPLES
 from lqlms.engine.lanes import WIDTH
 from lqlms.engine.tally import averaging_loop, tally_loop
+from lqlms.parameters import Progress
 from lqlms.rules import Rule
 from lqlms.simulation.batch import Batches, trial_data
 from lqlms.simulation.scenario import Scenario
 from lqlms.trace import Trace
-
-Progress = Callable[[int, int], Any]
 
 BATCH_TRIALS = 20
 _BATCH_SAMPLES = 2_000_000

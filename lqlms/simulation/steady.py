@@ -7,9 +7,9 @@ import numpy as np
 
 from lqlms.cache import shared
 from lqlms.filtering import Filter
+from lqlms.parameters import Progress
 from lqlms.rules import Rule
 from lqlms.signals import Recording, Signal, Sinusoid, gaussian
-from lqlms.simulation.ensemble import Progress
 from lqlms.simulation.scenario import Scenario, convolve
 from lqlms.systems import Given
 

@@ -21,6 +21,7 @@ class Summary(NamedTuple):
     time: int | None  #: Iterations from `since` until the curve stays within twice `floor`.
     settled: bool  #: False if the run diverged, or ended before it reached its floor.
     since: int = 0  #: The iteration at which the system changed, or 0.
+    growing: bool = False  #: Whether the weights still move away from the truth, as in slow divergence.
 
 
 def convergence_time(curve: ArrayLike, floor: float) -> int | None:
@@ -51,17 +52,23 @@ def summarize(run: Run) -> Summary:
         floor = float(curve[last].mean())
     if run.diverged or not math.isfinite(floor):
         return Summary(math.inf, None, False, since)
-    time = convergence_time(curve, floor)
+    time, errors = convergence_time(curve, floor), run.weight_error[run.weight_error_iterations >= since]
     if time is None or len(curve) < 8:
-        return Summary(floor, time, False, since)
+        return Summary(floor, time, False, since, _is_growing(errors))
     if floor <= _ROUNDING * curve[: len(curve) // 8].max():
         return Summary(floor, time, True, since)
+    if _is_growing(errors):
+        return Summary(floor, time, False, since, True)
     earlier = curve[len(curve) * 5 // 8 : len(curve) * 7 // 8]
     allowance = _DRIFT * (1 + 2 * math.hypot(_scatter(earlier), _scatter(curve[last])))
     level = 1 / allowance <= earlier.mean() / floor <= allowance if floor else False
-    errors = run.weight_error[run.weight_error_iterations >= since]
     weights_moving = is_gliding(errors[len(errors) // 2 :], errors[0])
     return Summary(floor, time, bool(level and time <= 0.75 * len(curve) and not weights_moving), since)
+
+
+def _is_growing(weight_error: np.ndarray) -> bool:
+    late = weight_error[len(weight_error) // 2 :: max(1, len(weight_error) // 16)]
+    return bool(len(late) > 4 and late[-1] > _DRIFT * late[0] and np.all(late[1:] > late[:-1]))
 
 
 def _scatter(stretch: np.ndarray) -> float:

@@ -6,9 +6,10 @@ import numpy as np
 
 from lqlms.cache import shared
 from lqlms.engine.lanes import WIDTH
+from lqlms.parameters import Progress
 from lqlms.rules import Rule
 from lqlms.signals import Recording, Signal
-from lqlms.simulation.ensemble import Progress, run_ensemble
+from lqlms.simulation.ensemble import run_ensemble
 from lqlms.simulation.scenario import Scenario
 from lqlms.simulation.steady import LAP, LongTrial, lap, noise_only, operations
 from lqlms.theory.convergence import is_gliding, summarize

@@ -4,9 +4,10 @@ import functools
 import math
 from collections.abc import Callable
 
+from lqlms.parameters import Progress
 from lqlms.rules import Rule
 from lqlms.signals import Recording
-from lqlms.simulation.ensemble import Progress, check_data_type
+from lqlms.simulation.ensemble import check_data_type
 from lqlms.simulation.scenario import Scenario
 from lqlms.theory.directions import linear_form
 from lqlms.theory.floors import floor_in_run, misadjustment, scales_with_noise, simulated_floor, uphill_of

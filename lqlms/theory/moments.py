@@ -13,9 +13,9 @@ import math
 import numpy as np
 
 from lqlms.cache import shared
+from lqlms.parameters import Progress
 from lqlms.rules import Rule
 from lqlms.signals import Recording, Signal, Sinusoid
-from lqlms.simulation.ensemble import Progress
 from lqlms.simulation.scenario import Scenario
 from lqlms.simulation.steady import lap
 from lqlms.theory.directions import linear_form, sample_directions

@@ -7,9 +7,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lqlms.parameters import check_finite, check_samples
+from lqlms.parameters import Progress, check_finite, check_samples
 from lqlms.rules import Rule
-from lqlms.simulation.ensemble import Progress
 from lqlms.simulation.scenario import Scenario
 from lqlms.theory.convergence import convergence_time
 from lqlms.theory.moments import Moments, iterate, moments_of, observe, why_no_theory

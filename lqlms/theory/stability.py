@@ -5,9 +5,10 @@ from collections.abc import Callable
 
 from lqlms.cache import shared
 from lqlms.engine import Normalization
+from lqlms.parameters import Progress
 from lqlms.rules import Rule
 from lqlms.signals import Recording, Signal
-from lqlms.simulation.ensemble import Progress, check_data_type, run_ensemble
+from lqlms.simulation.ensemble import check_data_type, run_ensemble
 from lqlms.simulation.scenario import Scenario
 from lqlms.simulation.steady import LAP, LongTrial, lap, noise_only, operations
 from lqlms.theory.directions import linear_form

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
+from lqlms.parameters import Progress
 from lqlms.rules import Rule
 from lqlms.signals import Recording
-from lqlms.simulation.ensemble import Progress
 from lqlms.simulation.scenario import Scenario
 from lqlms.theory.floors import misadjustment
 from lqlms.theory.moments import Moments, is_white

@@ -9,6 +9,7 @@ import panel as pn
 import panel_material_ui as pmui
 import param
 
+from lqlms.parameters import read_number
 from lqlms.ui.widgets import Slider, Status
 
 _DECADE = (1, 1.1, 1.25, 1.4, 1.6, 1.8, 2, 2.2, 2.5, 2.8, 3.2, 3.6, 4, 4.5, 5, 5.6, 6.3, 7.1, 8, 9)
@@ -49,16 +50,7 @@ def format_number(value: float | None, nothing: str = "none") -> str:
 
 def parse_number(text: str, whole: bool) -> Any:
     """The number that was typed, or else the text itself, for the param to refuse by name."""
-    text = text.strip().replace("∞", "inf").replace("−", "-")
-    if text.lower() in ("", "none", "auto"):
-        return None
-    for convert in (int, float) if whole else (float,):
-        try:
-            value = convert(text)
-        except ValueError:
-            continue
-        return int(value) if whole and isinstance(value, float) and value.is_integer() else value
-    return text
+    return None if text.strip().lower() in ("", "none", "auto") else read_number(text.strip(), whole)
 
 
 def _span(declared: param.Number) -> tuple[float, float]:

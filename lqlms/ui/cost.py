@@ -12,13 +12,14 @@ from lqlms import rules
 from lqlms.comparison import decibels, round_iterations
 from lqlms.experiment import Experiment
 from lqlms.field import Contender, race, rivals
+from lqlms.parameters import Progress
 from lqlms.plots.cost import RacePlot, Racer, TradePlot
 from lqlms.plots.style import BLUE, GREEN, GREY, OLIVE, PURPLE, YOURS
 from lqlms.rules import Rule
+from lqlms.rules.lq import short_label
 from lqlms.ui.controls import control_for
 from lqlms.ui.view import View
-from lqlms.ui.widgets import Text, swatch, table
-from lqlms.ui.worker import Progress
+from lqlms.ui.widgets import Text, pane, swatch, table
 
 _FILL = {"sizing_mode": "stretch_width", "margin": 0}
 _FAMILIES = {
@@ -58,7 +59,7 @@ class CostView(View):
         self._table.on_click(self._use)
         self._offered: dict[str, Rule] = {}
         plots = (
-            pn.Column(pn.pane.Bokeh(plot.figure, **_FILL), styles={"min-width": "min(460px, 100%)"}, **_FILL)
+            pn.Column(pane(plot.figure), styles={"min-width": "min(460px, 100%)"}, **_FILL)
             for plot in (self.race_plot, self.trade_plot)
         )
         return pn.Column(
@@ -77,7 +78,7 @@ class CostView(View):
         size, shown = len(rivals(experiment.rule)) + 1, time.monotonic()
         for contender in race(experiment, progress):
             field = [*field, contender]
-            if field[0].entry and field[0].entry.run.diverged:
+            if field[0].entry and field[0].entry.diagnosis:
                 break
             if len(field) < size and time.monotonic() > shown + _FRAME_SECONDS:
                 yield Frame(field, size - len(field))
@@ -121,7 +122,7 @@ class CostView(View):
 def _name(contender: Contender) -> str:
     """As short as a crowded plot needs."""
     rule = contender.rule
-    return rule.label.partition(" (")[0] if isinstance(rule, rules.LqLMS) else type(rule).__name__
+    return short_label(rule.label) if isinstance(rule, rules.LqLMS) else type(rule).__name__
 
 
 def _colour(contender: Contender, own: Contender) -> str:
@@ -144,9 +145,9 @@ def _row(contender: Contender, own: Contender) -> list[str]:
             if contender.time is None
             else round_iterations(contender.time)
         )
-        floor = (
-            '<span class="warning">diverged</span>' if entry.run.diverged else decibels(entry.summary.floor)
-        )
+        floor = decibels(entry.summary.floor)
+        if entry.diagnosis:
+            floor = f'<span class="warning">{"diverged" if entry.run.diverged else "growing"}</span>'
         outcome = ["auto" if step is None else f"{step:.{digits}g}", floor, taken]
     counts = [f"{n:,.0f}" for n in (cost.total, cost.filtering.total, *cost.update)] if cost else ["–"] * 6
     work, label = _work(contender), html.escape(rule.label)
@@ -158,8 +159,8 @@ def _row(contender: Contender, own: Contender) -> list[str]:
 def _describe(frame: Frame) -> str:
     own = frame.field[0]
     assert own.entry
-    if own.entry.run.diverged:
-        return f'<span class="warning">{html.escape(own.entry.run.diagnosis)}</span>'
+    if own.entry.diagnosis:
+        return f'<span class="warning">{html.escape(own.entry.diagnosis)}</span>'
     if frame.to_come:
         return f"Finding the step that gives each rule your rule’s floor: {frame.to_come} to go…"
     if not any(contender.entry for contender in frame.field[1:]):

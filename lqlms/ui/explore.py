@@ -13,15 +13,14 @@ import param
 from lqlms.comparison import reference_exponents, run_entry, run_reference, what_to_notice
 from lqlms.experiment import Experiment
 from lqlms.limits import preview
-from lqlms.parameters import Count
+from lqlms.parameters import Count, Progress
 from lqlms.plots.stack import CLOSE_UP, Stack, Trial, replay_trial
 from lqlms.plots.style import set_range
 from lqlms.ui.controls import control_for
 from lqlms.ui.standings import Row, footnotes, own_row, pinned_row, reference_row, standings_table, theory_key
 from lqlms.ui.turns import LEAST_SECONDS, seconds_to_spare
 from lqlms.ui.view import View
-from lqlms.ui.widgets import Equation, Text
-from lqlms.ui.worker import Progress
+from lqlms.ui.widgets import Equation, Text, pane
 
 _GRID = (Path(__file__).parent / "assets" / "explore.css").read_text(encoding="utf-8")
 
@@ -73,9 +72,6 @@ class Explore(View):
         return self._arrange()
 
     def _arrange(self) -> pn.Column:
-        def pane(plot: Any) -> pn.pane.Bokeh:
-            return pn.pane.Bokeh(plot.figure, sizing_mode="stretch_width", margin=0)
-
         def column(*parts: Any, **options: Any) -> pn.Column:
             return pn.Column(*parts, **{"sizing_mode": "stretch_width", "margin": 0} | options)
 
@@ -87,10 +83,10 @@ class Explore(View):
         compare = control_for(self, "compare", margin=(22, 10, 0, 10))
         options = column(compare, control_for(self, "theory", margin=(0, 10)), self._state)
         grid = column(
-            *(pane(plots.learning), options),
-            *(pane(plots.trajectories), pane(plots.weights)),
-            *(pane(plots.updates), pane(plots.totals)),
-            *(pane(plots.close_up), self._close_up),
+            *(pane(plots.learning.figure), options),
+            *(pane(plots.trajectories.figure), pane(plots.weights.figure)),
+            *(pane(plots.updates.figure), pane(plots.totals.figure)),
+            *(pane(plots.close_up.figure), self._close_up),
             stylesheets=[_GRID],
         )
         words, table = (

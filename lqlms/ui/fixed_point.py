@@ -15,7 +15,7 @@ from lqlms.comparison import decibels, run_entry
 from lqlms.experiment import Experiment
 from lqlms.fixed_point import FixedPoint, Word
 from lqlms.limits import preview
-from lqlms.parameters import Count
+from lqlms.parameters import Count, Progress
 from lqlms.plots.learning import COLUMNS, Curve, LearningPlot
 from lqlms.plots.style import BLUE, YOURS
 from lqlms.plots.trajectories import TrajectoryPlot
@@ -24,8 +24,7 @@ from lqlms.simulation.ensemble import Run
 from lqlms.trace import Detail
 from lqlms.ui.controls import control_for
 from lqlms.ui.view import View
-from lqlms.ui.widgets import Text, swatch, table
-from lqlms.ui.worker import Progress
+from lqlms.ui.widgets import Text, pane, swatch, table
 from lqlms.word_length import (
     WORD_LENGTHS,
     Symptoms,
@@ -99,14 +98,11 @@ class FixedPointView(View):
             )
             return pn.Row(*columns, styles={"flex-wrap": "wrap"}, **_FILL)
 
-        def pane(plot: Any) -> pn.pane.Bokeh:
-            return pn.pane.Bokeh(plot.figure, **_FILL)
-
         return pn.Column(
             wrapping(*((230, slider) for slider in self._sliders.values()), (400, pn.Row(*choices, **_FILL))),
             wrapping((400, self._words), (480, self._table)),
-            wrapping((460, pane(self.learning_plot)), (400, pane(self.word_length_plot))),
-            pane(self.trajectory_plot),
+            wrapping((460, pane(self.learning_plot.figure)), (400, pane(self.word_length_plot.figure))),
+            pane(self.trajectory_plot.figure),
             pn.Row(self._download, self._footnote, sizing_mode="stretch_width"),
             sizing_mode="stretch_width",
         )

@@ -9,13 +9,12 @@ import panel as pn
 import panel_material_ui as pmui
 
 from lqlms.experiment import Experiment
-from lqlms.parameters import Count, Real
+from lqlms.parameters import Count, Progress, Real
 from lqlms.plots.geometry import REACH, StepPlot, WalkPlot
 from lqlms.theory.geometry import RUN_NOISE, RUN_SAMPLES, TRUTH, Projection, Walk, project, walk
 from lqlms.ui.controls import control_for
 from lqlms.ui.two_weights import TwoWeightView, side_by_side
 from lqlms.ui.widgets import Text
-from lqlms.ui.worker import Progress
 
 PLAY_MILLISECONDS = 700
 LAST = RUN_SAMPLES - 1

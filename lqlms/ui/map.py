@@ -14,6 +14,7 @@ from lqlms.cache import shared
 from lqlms.comparison import round_iterations
 from lqlms.experiment import Experiment
 from lqlms.limits import MOST_OPERATIONS, few_trials, operations_per_trial
+from lqlms.parameters import Progress
 from lqlms.plots.map import UNSETTLED, UNSTABLE, MapPlot
 from lqlms.plots.style import YOURS
 from lqlms.rules import LqLMS
@@ -21,8 +22,7 @@ from lqlms.rules.lq import format_exponent
 from lqlms.sweeping import sweep
 from lqlms.theory.matching import NoMatch
 from lqlms.ui.view import View
-from lqlms.ui.widgets import Text
-from lqlms.ui.worker import Progress
+from lqlms.ui.widgets import Text, pane
 
 EXPONENTS = (1.0, 1.1, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0, 5.0, 10.0, math.inf)
 STEPS = 18
@@ -51,8 +51,7 @@ class Map(View):
             figure.name = name
             figure.on_event("tap", self._load)
             styles = {"flex": "1 1 420px", "min-width": "0", "cursor": "pointer"}
-            pane = pn.pane.Bokeh(figure, sizing_mode="stretch_width", margin=0)
-            panes.append(pn.Column(pane, styles=styles, margin=0))
+            panes.append(pn.Column(pane(figure), styles=styles, margin=0))
         figures = pn.FlexBox(*panes, sizing_mode="stretch_width")
         introduction, key = (Text(words, margin=(4, 10)) for words in (_INTRODUCTION, _KEY))
         return pn.Column(introduction, figures, key, self._words, sizing_mode="stretch_width", margin=0)
@@ -174,7 +173,7 @@ _MARKS = {
     "your rule": f"width:11px;height:11px;border-radius:50%;background:{YOURS}",
     "the same floor as yours": "border-top:2px dashed",
     "largest safe step": f"border-top:2px solid {UNSTABLE}",
-    "diverged": f"height:11px;background:{_STRIPES}",
+    "diverged or growing": f"height:11px;background:{_STRIPES}",
     "grey or faded: the run ends before the floor": f"height:11px;background:{UNSETTLED}",
 }
 _KEY = " ".join(

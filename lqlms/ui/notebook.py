@@ -12,7 +12,7 @@ from bokeh.models import NumeralTickFormatter
 from numpy.typing import ArrayLike
 
 from lqlms.experiment import Experiment
-from lqlms.parameters import Value, check_samples, reject_unknown, settings_of
+from lqlms.parameters import Progress, Value, check_samples, reject_unknown, settings_of
 from lqlms.plots.learning import Curve, LearningPlot
 from lqlms.plots.style import PALETTE
 from lqlms.rules import Rule
@@ -21,8 +21,7 @@ from lqlms.ui.explore import Explore
 from lqlms.ui.session import Session
 from lqlms.ui.sidebar import Sidebar
 from lqlms.ui.view import View
-from lqlms.ui.widgets import Slider
-from lqlms.ui.worker import Progress
+from lqlms.ui.widgets import Slider, pane
 
 PLOTS = {"learning": 280, "trajectories": 190, "updates": 150, "close_up": 150}  # and their heights
 _LABELS = {"q": "Exponent q", "mu": "Step size μ"}
@@ -58,10 +57,6 @@ def in_cell(*parts: Any) -> pn.Column:
     """A column as wide as the cell, with the scripts that it needs."""
     load_scripts()
     return pn.Column(*parts, sizing_mode="stretch_width", max_width=1100, margin=0)
-
-
-def pane(figure: Any) -> pn.pane.Bokeh:
-    return pn.pane.Bokeh(figure, sizing_mode="stretch_width", margin=0)
 
 
 class SomePlots(Explore):

@@ -8,11 +8,12 @@ import panel as pn
 import param
 from panel.custom import JSComponent
 
+from lqlms.parameters import Progress
 from lqlms.sharing.exports import SUFFIXES, render
 from lqlms.sharing.links import write_query
 from lqlms.sharing.picture import Picture
 from lqlms.sharing.settings import Settings
-from lqlms.ui.worker import Progress, Worker
+from lqlms.ui.worker import Worker
 
 MOST_MEGABYTES = 5  # of a settings file
 _ADDRESS_MILLISECONDS = 400  # Safari refuses more than 100 changes of address in 30 s

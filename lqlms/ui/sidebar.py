@@ -11,13 +11,14 @@ import panel_material_ui as pmui
 
 from lqlms import rules, signals, systems
 from lqlms.experiment import Experiment
+from lqlms.parameters import Progress
 from lqlms.presets import PRESETS
 from lqlms.rules import LqLMS, Rule
 from lqlms.rules.lq import NAMES, format_exponent
 from lqlms.ui.controls import ChoiceControl, Form, NumberControl, format_number
 from lqlms.ui.session import Session
 from lqlms.ui.widgets import Text
-from lqlms.ui.worker import Progress, Worker
+from lqlms.ui.worker import Worker
 
 CUSTOM = "Your own settings"
 _FOLD_STYLE = {

@@ -11,8 +11,8 @@ from lqlms.files.channel import Channel, Contents
 from lqlms.files.reading import open_signals
 from lqlms.jobs.examples import TITLES, example
 from lqlms.jobs.kinds import HUM, JOBS
-from lqlms.jobs.pair import Progress
 from lqlms.jobs.problem import Problem, no_progress, pose
+from lqlms.parameters import Progress
 from lqlms.ui.controls import ChoiceControl, format_number, parse_number
 from lqlms.ui.uploads import LIMITS, MOST_FILES, MOST_SAMPLES, Dropper, guess_signals
 from lqlms.ui.widgets import Status, Text

@@ -1,10 +1,9 @@
 """A comparison as the first screen shows it: curves, and the table that is their legend."""
 
 import html
-import math
 from typing import Any, NamedTuple
 
-from lqlms.comparison import Entry, decibels, round_iterations
+from lqlms.comparison import Entry
 from lqlms.experiment import Experiment
 from lqlms.plots.learning import Curve
 from lqlms.plots.style import PIN_COLOURS, REFERENCE_COLOURS, YOURS
@@ -22,11 +21,7 @@ class Row(NamedTuple):
     @property
     def curve(self) -> Curve:
         run, own = self.entry.run, self.role == "own"
-        error = (
-            run.excess_mse_std / math.sqrt(run.trials)
-            if own and run.trials > 1 and not run.diverged
-            else None
-        )
+        error = self.entry.standard_error if own and run.trials > 1 and not run.diverged else None
         trusted = self.prediction is not None and self.prediction.trust != "poor"
         return Curve(
             self.label,
@@ -63,16 +58,12 @@ def pinned_row(entry: Entry, index: int, current: Experiment) -> Row:
 
 
 def _cells(index: int, row: Row) -> list[str]:
-    run, summary = row.entry.run, row.entry.summary
+    run = row.entry.run
     step = run.rule.settings.get(run.rule.step_name)
     name = "" if run.rule.step_name == "mu" else f"{html.escape(run.rule.step_name)} "
-    floor, time = decibels(summary.floor), "–" if summary.time is None else round_iterations(summary.time)
-    if run.diverged:
-        floor, time = '<span class="warning">diverged</span>', f"{run.diverged} of {run.trials}"
-    elif row.entry.is_growing:
-        floor, time = f"&gt; {floor}", '<span class="warning">growing</span>'
-    elif not summary.settled:
-        floor, time = f"&lt; {floor}", "not settled"
+    floor, time = map(html.escape, row.entry.ending)
+    if row.entry.diagnosis:
+        floor, time = (f'<span class="warning">{cell}</span>' for cell in (floor, time))
     cost, action = run.rule.cost(run.scenario.taps), "unpin" if row.role == "pinned" else "pin"
     cells = [
         swatch(row.colour, row.label),

@@ -9,13 +9,12 @@ import param
 
 from lqlms.comparison import decibels
 from lqlms.experiment import Experiment
-from lqlms.parameters import Real
+from lqlms.parameters import Progress, Real
 from lqlms.plots.surface import COLOURS, LOWEST, REACH, HeightPlot, SurfacePlot
 from lqlms.theory.bowl import ITERATIONS, TRIALS, TRUTH, Path, Race, race
 from lqlms.ui.controls import control_for
 from lqlms.ui.two_weights import TwoWeightView, side_by_side
 from lqlms.ui.widgets import Text, swatch, table
-from lqlms.ui.worker import Progress
 
 _NOTE = (
     '<p class="quiet small">Click or drag in the bowl to move the start. The bowl shows one trial of '

@@ -9,9 +9,10 @@ from bokeh.models import UIElement
 from panel.io.notebook import block_comm, patch_inline_stylesheets
 
 from lqlms.experiment import Experiment
+from lqlms.parameters import Progress
 from lqlms.ui.session import Session
 from lqlms.ui.widgets import Status
-from lqlms.ui.worker import Progress, Worker
+from lqlms.ui.worker import Worker
 
 
 class View(pn.viewable.Viewer):

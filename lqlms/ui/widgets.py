@@ -4,6 +4,7 @@ import html
 from pathlib import Path
 from typing import Any
 
+import panel as pn
 import param
 from panel.custom import JSComponent
 
@@ -115,3 +116,8 @@ def table(header: list[str], rows: list[list[str]]) -> str:
 def swatch(colour: str, label: str) -> str:
     """A legend entry for `Text`. The label is plain text."""
     return f'<span class="swatch" style="background:{colour}"></span>{html.escape(label)}'
+
+
+def pane(figure: Any) -> pn.pane.Bokeh:
+    """A figure that fills the width."""
+    return pn.pane.Bokeh(figure, sizing_mode="stretch_width", margin=0)

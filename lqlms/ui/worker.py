@@ -11,9 +11,9 @@ from typing import Any
 import panel as pn
 from panel.io.state import set_curdoc
 
+from lqlms.parameters import Progress
 from lqlms.ui.turns import Turn
 
-Progress = Callable[[int, int], None]
 Job = Callable[[Progress], Iterable[Any]]
 
 _FIRST_FRAME_SECONDS = 0.25  # of computing that a first frame gets out of turn, even if outdated

@@ -19,6 +19,7 @@ from lqlms.jobs.fitting import run_rule
 from lqlms.jobs.live import LISTENED_SECONDS, LiveFit, updates
 from lqlms.jobs.result import Fit
 from lqlms.jobs.tuning import needs_step
+from lqlms.parameters import Progress
 from lqlms.plots.fit import FitPlots
 from lqlms.plots.fit_charts import Chart, charts
 from lqlms.plots.style import BLUE, GREY, YOURS
@@ -27,8 +28,7 @@ from lqlms.rules import LqLMS
 from lqlms.trace import Detail
 from lqlms.ui.signal_picker import Request, SignalPicker
 from lqlms.ui.view import View
-from lqlms.ui.widgets import Text, swatch
-from lqlms.ui.worker import Progress
+from lqlms.ui.widgets import Text, pane, swatch
 
 _FIGURE = '<span style="white-space:nowrap">{} <b style="font-size:17px">{}</b></span>'
 
@@ -93,10 +93,7 @@ class YourSignals(View):
         figures = {name: plot.figure for name, plot in self.plots.plots.items()} | {
             "updates": self.updates.figure
         }
-        self._panes = panes = {
-            name: pn.pane.Bokeh(figure, sizing_mode="stretch_width", margin=0)
-            for name, figure in figures.items()
-        }
+        self._panes = panes = {name: pane(figure) for name, figure in figures.items()}
         keys = ((GREY, "before"), (YOURS, "after, with your rule"), (BLUE, "best fixed filter"))
         legend = Text(
             f'<span class="small">{" &emsp; ".join(swatch(*key) for key in keys)}</span>',

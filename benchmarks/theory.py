@@ -1,14 +1,12 @@
-"""How long predictions, step limits, matched steps and sweeps take."""
+"""How long predictions, step limits and matched steps take."""
 
 import itertools
 import math
 
-import numpy as np
 from timing import best_times, print_table
 
 from lqlms import RLS, Experiment, LqLMS, signals
 from lqlms.cache import CACHE
-from lqlms.sweeping import sweep
 from lqlms.theory.convergence import summarize
 
 REFERENCES = [LqLMS(q=q) for q in (1, 2, math.inf)]
@@ -62,26 +60,6 @@ def from_nothing():
     print(f"\nMatching RLS by simulation on the paper's experiment, nothing cached: {1e3 * seconds:.0f} ms")
 
 
-def sweeps():
-    rows = []
-    grid = {"q": [1, 1.5, 2, 2.5, 3, 4, 8, math.inf], "mu": np.geomspace(0.005, 0.05, 16)}
-    for name, experiment in [
-        ("the paper's", Experiment()),
-        ("the paper's, 300 trials", Experiment(trials=300)),
-        ("32 taps", Experiment(taps=32)),
-        ("256 taps, 10 trials", Experiment(signal=signals.AR1(), taps=256, trials=10)),
-    ]:
-
-        def cold(workers, experiment=experiment):
-            CACHE.clear()
-            sweep(experiment, grid, workers=workers, progress=False)
-
-        one, two = best_times(lambda: cold(1), lambda: cold(2), rounds=4)
-        rows.append([name, one, two, one / two])
-    print_table("A sweep of 8 × 16 cells (s)", ["experiment", "one core", "two cores", "speed-up"], rows)
-
-
 if __name__ == "__main__":
     under_a_slider()
     from_nothing()
-    sweeps()

@@ -8,7 +8,7 @@ import param
 from lqlms import signals, systems
 from lqlms.parameters import Count, Part, Progress, Real, reject_unknown, settings_of
 from lqlms.rules import LqLMS, Rule
-from lqlms.simulation.ensemble import Run, run_ensemble
+from lqlms.simulation.ensemble import Job, Run, run_ensemble
 from lqlms.simulation.scenario import Scenario
 from lqlms.theory.matching import matched_step
 from lqlms.theory.prediction import Prediction, predict
@@ -71,11 +71,14 @@ class Experiment(param.Parameterized):
         """The rule, with the default step for this length and input if `mu` was left out."""
         return self.rule.resolved(int(self.taps), self.signal.loudest_power(int(self.taps)))
 
+    @property
+    def job(self) -> Job:
+        """The settings as the simulation takes them."""
+        return self.scenario, float(self.noise_variance), self.resolved_rule, int(self.trials)
+
     def run(self, progress: Progress | None = None) -> Run:
         """Simulate every trial. `progress(done, total)` is called along the way, and may raise to stop."""
-        return run_ensemble(
-            self.scenario, float(self.noise_variance), self.resolved_rule, int(self.trials), progress
-        )
+        return run_ensemble(*self.job, progress)
 
     def predict(self, progress: Progress | None = None) -> Prediction:
         """The learning curve, mean weights, floor and time to converge from theory, with a verdict on them.

@@ -190,6 +190,11 @@ def _hashable(value: Any) -> Any:
     return (value.dtype.char, hashlib.sha256(value.data).digest()) if isinstance(value, np.ndarray) else value
 
 
+def identity(value: "Value", without: str = "") -> tuple[Any, ...]:
+    """What tells values apart, if one of their settings is ignored."""
+    return type(value), *(_hashable(held) for name, held in value._settings.items() if name != without)
+
+
 class Value(param.Parameterized):
     """Params that cannot change once set, so that the object can be compared, hashed and shared."""
 
@@ -200,7 +205,8 @@ class Value(param.Parameterized):
         declared = type(self).param
         super().__init__(**{name: _accept(declared[name], value) for name, value in settings.items()})
         plain = {name: _plain(declared[name], value) for name, value in settings_of(self).items()}
-        self.__dict__.update(_settings=plain, _identity=(type(self), *map(_hashable, plain.values())))
+        self.__dict__["_settings"] = plain
+        self.__dict__["_identity"] = identity(self)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.__dict__.get("_settings", ()):

@@ -1,10 +1,10 @@
 """Running an experiment over a grid of settings."""
 
 import contextlib
-import functools
 import itertools
 import math
 import numbers
+import operator
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -15,7 +15,7 @@ import numpy as np
 
 from lqlms.experiment import Experiment
 from lqlms.parameters import Progress, Value, check_number
-from lqlms.simulation.ensemble import Run
+from lqlms.simulation.ensemble import Job, Run, batch_by_batch, draws
 from lqlms.theory.convergence import summarize
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ Row = dict[str, Any]
 MOST_CELLS = 10**6
 _PARTS = ("rule", "signal", "system")
 _TASKS_PER_CORE = 4
+_TASK_CELLS, _TASK_SAMPLES = 32, 4_000_000  # a task holds the curves of all its cells
 
 
 def sweep(
@@ -65,17 +66,15 @@ def sweep(
     threads = _cores() if workers is None else check_number("workers", workers, (1, 1024), whole=True)
     values = _check_axes(grid, axes)
     cells = [dict(zip(values, cell, strict=True)) for cell in itertools.product(*values.values())]
-    settings = [_settings(experiment, cell) for cell in cells]  # a bad value is refused before any work
+    jobs = _jobs(experiment, cells)  # a bad value is refused before any work
+    tasks = list(_tasks(jobs, len([*values.values()][-1]), threads))
     with _reporter(progress, len(cells)) as report:
         if executor is None and threads == 1:
-            rows = [
-                _run_cell(cell, measure, functools.partial(_report_instead, report, done))
-                for done, cell in enumerate(settings)
-            ]
+            rows: list[Row] = []
+            for task in tasks:
+                rows.extend(_run_cells(task, measure, lambda done, total: report(len(rows))))
         else:
-            # Cells along the last axis share most of their data, so they go to one worker.
-            length = min(len([*values.values()][-1]), -(-len(cells) // (_TASKS_PER_CORE * threads)))
-            rows = _spread(settings, measure, executor, threads, length, report)
+            rows = _spread(tasks, measure, executor, threads, report)
         report(len(cells))
     labels = ({name: _label(value) for name, value in cell.items()} for cell in cells)
     return pd.DataFrame([label | row for label, row in zip(labels, rows, strict=True)])
@@ -103,11 +102,21 @@ def _check_axes(grid: Any, axes: Mapping[str, Any]) -> dict[str, list[Any]]:
     return checked
 
 
-def _settings(experiment: Experiment, cell: Row) -> Row:
-    """One cell's settings. Whole parts are replaced first, so that `rule` and `mu` can be swept together."""
-    own = experiment.settings
-    if whole := {name: value for name, value in cell.items() if name in own}:
-        own = experiment.replace(**whole).settings
+def _jobs(experiment: Experiment, cells: Sequence[Row]) -> list[Job]:
+    """One copy of the experiment is changed from cell to cell, which is far quicker than making each."""
+    base, copy, jobs = experiment.settings, experiment.replace(), []
+    for cell in cells:
+        for name in cell.keys() & base.keys():
+            setattr(copy, name, cell[name])
+        parts = {part: getattr(copy, part) if part in cell else base[part] for part in _PARTS}
+        for part, settings in _changes(base | parts, cell).items():
+            setattr(copy, part, parts[part].replace(**settings))
+        jobs.append(copy.job)
+    return jobs
+
+
+def _changes(own: Row, cell: Row) -> dict[str, Row]:
+    """The cell's settings of each part. Whole parts are in `own`, so `rule` and `mu` can both be axes."""
     changes: dict[str, Row] = {}
     for name in [name for name in cell if name not in own]:
         prefix, _, setting = str(name).rpartition(".")
@@ -116,7 +125,7 @@ def _settings(experiment: Experiment, cell: Row) -> Row:
             known = [*own, *(f"{part}.{setting}" for part in _PARTS for setting in own[part].settings)]
             raise ValueError(f"Each axis must name a different one of {', '.join(known)}; got {name!r:.60}")
         changes.setdefault(owners[0], {})[setting] = cell[name]
-    return own | {part: own[part].replace(**settings) for part, settings in changes.items()}
+    return changes
 
 
 def _label(value: Any) -> Any:
@@ -137,12 +146,7 @@ def _reporter(progress: bool | Progress, total: int) -> Iterator[Callable[[int],
         yield lambda done: bar.update(done - bar.n)
 
 
-def _report_instead(report: Callable[[int], Any], cells_done: int, done: int, total: int) -> None:
-    report(cells_done)
-
-
-def _run_cell(settings: Row, measure: Measure | None, progress: Progress | None) -> Row:
-    run = Experiment(**settings).run(progress)
+def _row(run: Run, measure: Measure | None) -> Row:
     floor, time, settled, _, growing = summarize(run)
     return {
         "floor": math.nan if floor == math.inf else floor,
@@ -155,15 +159,28 @@ def _run_cell(settings: Row, measure: Measure | None, progress: Progress | None)
     }
 
 
-def _run_cells(cells: Sequence[Row], measure: Measure | None, progress: Progress | None) -> list[Row]:
-    return [_run_cell(cell, measure, progress) for cell in cells]
+def _run_cells(jobs: Sequence[Job], measure: Measure | None, progress: Progress | None) -> list[Row]:
+    """The cells take turns, a batch of trials each, so that a batch's data is at hand for all of them."""
+    rows: dict[int, Row] = {}
+    for turn in itertools.zip_longest(*(batch_by_batch(*job, progress) for job in jobs)):
+        rows |= {index: _row(run, measure) for index, run in enumerate(turn) if run}
+    return [rows[index] for index in range(len(jobs))]
+
+
+def _tasks(jobs: Sequence[Job], neighbours: int, threads: int) -> Iterator[Sequence[Job]]:
+    """Neighbours along the last axis share most of their data, so they go to one worker."""
+    fitting = max(1, _TASK_SAMPLES // max(scenario.iterations for scenario, *_ in jobs))
+    length = min(neighbours, fitting, _TASK_CELLS, -(-len(jobs) // (_TASKS_PER_CORE * threads)))
+    for row in range(0, len(jobs), neighbours):
+        for first in range(row, row + neighbours, length):
+            yield jobs[first : min(first + length, row + neighbours)]
 
 
 def _spread(
-    cells: Sequence[Row], measure: Measure | None, executor: Executor | None, threads: int, length: int,
+    tasks: Sequence[Sequence[Job]], measure: Measure | None, executor: Executor | None, threads: int,
     report: Callable[[int], Any],
 ) -> list[Row]:  # fmt: skip
-    """Threads are the default: the loops release the GIL, and the random data is drawn once for all."""
+    """Threads are the default: the loops release the GIL, and they share one cache of random data."""
     stopped = threading.Event()
 
     def check(done: int, total: int) -> None:
@@ -173,8 +190,9 @@ def _spread(
     with contextlib.nullcontext(executor) if executor is not None else ThreadPoolExecutor(threads) as pool:
         futures, done = [], 0
         try:
-            for first in range(0, len(cells), length):
-                task = cells[first : first + length]
+            if executor is None:  # or every thread would begin by drawing the same numbers
+                list(pool.map(operator.call, draws(*tasks[0][0])))
+            for task in tasks:
                 futures.append(pool.submit(_run_cells, task, measure, check if executor is None else None))
             for future in as_completed(futures):
                 done += len(future.result())

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lqlms import LMS, Experiment, LqLMS, signals
+from lqlms import LMS, Experiment, LqLMS, signals, systems
 from lqlms.sweeping import sweep
 
 SMALL = Experiment(signal=signals.White(), iterations=1000, trials=8)
@@ -37,6 +37,15 @@ def test_the_numbers_do_not_depend_on_the_number_of_threads(table, workers):
     pd.testing.assert_frame_equal(
         sweep(SMALL, GRID, workers=workers, progress=False), table, check_exact=True
     )
+
+
+def test_cells_that_take_turns_keep_their_own_numbers():
+    """They have several batches, and not equally many."""
+    grid = {"system": [[1, 2], systems.Echo()], "change_at": [0.5], "trials": [70, 3, 41] * 3}
+    result = sweep(SMALL, grid, measure=lambda run: {"curve": run.excess_mse}, workers=1, progress=False)
+    changing = systems.Given([1, 2], change_at=0.5), systems.Echo(change_at=0.5)
+    expected = [SMALL.replace(system=system, trials=n).run() for system in changing for n in grid["trials"]]
+    np.testing.assert_array_equal(list(result["curve"]), [run.excess_mse for run in expected])
 
 
 def test_on_other_processes(table):

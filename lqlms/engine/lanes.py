@@ -87,18 +87,19 @@ def _tap(form: Any, arrays: Any, factors: Any, offset: int, stride: int, sample:
 
 @inline
 def _update_and_filter(form: Any, arrays: Any, factors: Any, taps: int, stride: int) -> Any:
-    sample, i, end = load(arrays[1], 0), 0, taps * stride
-    sum0 = sum1 = sum2 = sum3 = splat(arrays[0], 0)
-    while i + 3 * stride < end:
-        sample, sum0 = _tap(form, arrays, factors, i, stride, sample, sum0)
-        sample, sum1 = _tap(form, arrays, factors, i + stride, stride, sample, sum1)
-        sample, sum2 = _tap(form, arrays, factors, i + 2 * stride, stride, sample, sum2)
-        sample, sum3 = _tap(form, arrays, factors, i + 3 * stride, stride, sample, sum3)
-        i += 4 * stride
-    output = add(add(sum0, sum1), add(sum2, sum3))
-    for rest in range(3):
-        if i + rest * stride < end:
-            sample, output = _tap(form, arrays, factors, i + rest * stride, stride, sample, output)
+    sample, i, end, output = load(arrays[1], 0), 0, taps * stride, splat(arrays[0], 0)
+    if stride == WIDTH:  # a narrow strip has no other trials to work on while one sum waits
+        sum1 = sum2 = sum3 = output
+        while i + 3 * WIDTH < end:
+            sample, output = _tap(form, arrays, factors, i, WIDTH, sample, output)
+            sample, sum1 = _tap(form, arrays, factors, i + WIDTH, WIDTH, sample, sum1)
+            sample, sum2 = _tap(form, arrays, factors, i + 2 * WIDTH, WIDTH, sample, sum2)
+            sample, sum3 = _tap(form, arrays, factors, i + 3 * WIDTH, WIDTH, sample, sum3)
+            i += 4 * WIDTH
+        output = add(add(output, sum1), add(sum2, sum3))
+    while i < end:
+        sample, output = _tap(form, arrays, factors, i, stride, sample, output)
+        i += stride
     return output
 
 

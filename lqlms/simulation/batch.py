@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from lqlms.engine.lanes import WIDTH, recording_loop, recursion_loop
 from lqlms.engine.state import RUNNING_FIELDS, aligned_zeros, window_tables
 from lqlms.engine.tally import scoring_loop
 from lqlms.filtering import Filter, first_record
+from lqlms.parameters import identity
 from lqlms.rules import Rule
 from lqlms.simulation.scenario import Scenario
 
@@ -80,7 +81,9 @@ def _fits_lanes(rule: Rule, taps: int) -> bool:
 
 
 @shared
-def _recording(scenario: Scenario, rule: Rule, trials: range) -> tuple[np.ndarray, np.ndarray, list[int]]:
+def _recording(
+    scenario: Scenario, trials: range, key: Hashable, *, rule: Rule
+) -> tuple[np.ndarray, np.ndarray, list[int]]:
     """Each sample's direction and scale, and the trials that they do not describe in full."""
     kernel, taps, size, x = rule.kernel(), scenario.taps, scenario.iterations, _strips(scenario, trials)[0]
     records = first_record(rule, taps, _DOUBLE).repeat(len(trials))
@@ -92,14 +95,6 @@ def _recording(scenario: Scenario, rule: Rule, trials: range) -> tuple[np.ndarra
     loop = recording_loop(kernel.direction, kernel.normalization, records.dtype)
     loop(records, x, np.zeros((2, size + taps)), *window_tables(taps), moves, scales, complete)
     return moves, scales, np.flatnonzero(~complete).tolist()
-
-
-@functools.lru_cache(maxsize=64)
-def _without_step(rule: Rule) -> Rule:
-    """A rule with the same recording, which every step size can share."""
-    return (
-        rule.replace(mu=1.0) if "mu" in rule.settings and "mu" not in reads(rule.kernel().direction) else rule
-    )
 
 
 class Outcome(NamedTuple):
@@ -117,7 +112,16 @@ class Batches:
         self._scenario, self._noise_variance, self._rule, self._every = scenario, noise_variance, rule, every
         self._dtype = np.dtype(complex if scenario.is_complex else float)
         self.snapshots, self._truth = _snapshots(scenario, every)
-        self._has_lanes = not scenario.is_complex and _fits_lanes(rule, scenario.taps)
+
+    def _takes_lanes(self, trials: range) -> bool:
+        is_real = self._dtype == _DOUBLE
+        return is_real and len(trials) % WIDTH == 0 and _fits_lanes(self._rule, self._scenario.taps)
+
+    def draw(self, trials: range) -> None:
+        """Put a batch's data in the cache."""
+        self._scenario.unit_noise(trials)
+        if self._takes_lanes(trials):
+            _strips(self._scenario, trials)
 
     def run(self, trials: range, count: int, on_trial: Callable[[int], Any]) -> Outcome:
         """Only the first `count` trials are wanted. The rest fill up a strip."""
@@ -125,29 +129,27 @@ class Batches:
         sizes = self._scenario.iterations, len(self._truth)
         excess, distances = (np.empty((len(trials) // width, size, width)) for size in sizes)
         outcome = Outcome(excess, distances, np.zeros(count, bool))
-        left = self._in_lanes(trials, outcome) if self._has_lanes and width % WIDTH == 0 else range(count)
+        left = self._in_lanes(trials, outcome) if self._takes_lanes(trials) else range(count)
         if left := [row for row in left if row < count]:
             self._one_by_one(trials, left, outcome, on_trial)
         return outcome
 
     def _in_lanes(self, trials: range, outcome: Outcome) -> list[int]:
         """Returns the rows that the lanes could not do."""
-        scenario, (loop, record, stepless) = self._scenario, self._recursion
-        moves, scales, left = _recording(scenario, stepless, trials)
+        scenario, (loop, record, key) = self._scenario, self._recursion
+        moves, scales, left = _recording(scenario, trials, key, rule=self._rule)
         room = aligned_zeros((scenario.taps + 2) * scales.shape[2], _DOUBLE)
         data = *_strips(scenario, trials), moves, scales, self._noise_variance**0.5
         loop(record, *data, room, outcome.excess, self._truth, outcome.distances, self._every)
         return left
 
     @functools.cached_property
-    def _recursion(self) -> tuple[Any, np.ndarray, Rule]:
+    def _recursion(self) -> tuple[Any, np.ndarray, Hashable]:
+        """Its loop and record, and what the recording depends on. Mostly, all steps can share one."""
         kernel, record = self._rule.kernel(), first_record(self._rule, self._scenario.taps, _DOUBLE)
         form = kernel.direction is not None, kernel.normalization == Normalization.LARGEST
-        return (
-            recursion_loop(kernel.gain, kernel.leak, *form, record.dtype),
-            record,
-            _without_step(self._rule),
-        )
+        key = self._rule if "mu" in reads(kernel.direction) else (kernel, identity(self._rule, without="mu"))
+        return recursion_loop(kernel.gain, kernel.leak, *form, record.dtype), record, key
 
     def _one_by_one(
         self, trials: range, rows: list[int], outcome: Outcome, on_trial: Callable[[int], Any]

@@ -2,11 +2,12 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
-from lqlms.cache import shared
+from lqlms.cache import CAPACITY_BYTES, shared
 from lqlms.engine.guard import OPENING_SAMPLES
 from lqlms.engine.lanes import WIDTH
 from lqlms.engine.tally import averaging_loop, tally_loop
@@ -16,9 +17,12 @@ from lqlms.simulation.batch import Batches, trial_data
 from lqlms.simulation.scenario import Scenario
 from lqlms.trace import Trace
 
+Job = tuple[Scenario, float, Rule, int]  # with the noise variance and the number of trials
+
 BATCH_TRIALS = 20
 _BATCH_SAMPLES = 2_000_000
 _SNAPSHOTS = 200
+_BYTES_PER_SAMPLE = 100  # of the cache: the data in both layouts, and a few recordings
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -60,7 +64,7 @@ class Run:
         )
 
 
-def batches(iterations: int, trials: int) -> Iterator[range]:
+def _batches(iterations: int, trials: int) -> Iterator[range]:
     """The last may run past `trials`, to fill a strip."""
     size = min(BATCH_TRIALS, _BATCH_SAMPLES // iterations // WIDTH * WIDTH) or 1
     for first in range(0, trials, size):
@@ -88,25 +92,52 @@ def check_data_type(scenario: Scenario, rule: Rule) -> None:
         raise ValueError(f"{type(rule).__name__} takes real data only; got a complex signal or system")
 
 
+def draws(scenario: Scenario, noise_variance: float, rule: Rule, trials: int) -> Iterator[Callable[[], Any]]:
+    """Calls that draw a run's data ahead of it, in any order, as far as the cache has room."""
+    runner = Batches(scenario, noise_variance, rule, _snapshot_spacing(scenario.iterations))
+
+    def draw(batch: range) -> None:
+        runner.draw(batch)
+        _unadapted_error(scenario, batch)
+
+    for batch in _batches(scenario.iterations, trials):
+        if batch.stop * scenario.iterations * _BYTES_PER_SAMPLE > CAPACITY_BYTES:
+            return
+        yield functools.partial(draw, batch)
+
+
+def _snapshot_spacing(iterations: int) -> int:
+    return -(-iterations // _SNAPSHOTS)
+
+
 def run_ensemble(
     scenario: Scenario, noise_variance: float, rule: Rule, trials: int, progress: Progress | None = None
 ) -> Run:
+    return next(filter(None, batch_by_batch(scenario, noise_variance, rule, trials, progress)))
+
+
+def batch_by_batch(
+    scenario: Scenario, noise_variance: float, rule: Rule, trials: int, progress: Progress | None
+) -> Iterator[Run | None]:
+    """Yields None after each batch, and then the run. Runs that take turns find each other's data cached."""
     size = scenario.iterations
     check_data_type(scenario, rule)
-    every = -(-size // _SNAPSHOTS)
+    every = _snapshot_spacing(size)
     frame = -(-size // max(1, size // max(every, OPENING_SAMPLES)))
     runner = Batches(scenario, noise_variance, rule, every)
     sums, weight_error, diverged = np.zeros((2, size)), np.zeros(len(runner.snapshots)), 0
     report = progress or (lambda done, total: None)
     allowance = noise_variance + rule.fields(scenario.taps).get("output_allowance", 0)
-    for batch in batches(size, trials):
+    for batch in _batches(size, trials):
         count = min(batch.stop, trials) - batch.start
         outcome = runner.run(batch, count, lambda trial: report(trial, trials))
         references = _unadapted_error(scenario, batch) + allowance
         tally_loop()(*outcome, references, np.empty(len(batch)), frame, sums, weight_error)
         diverged += int(np.count_nonzero(outcome.diverged))
         report(batch.start + count, trials)
+        del outcome
+        yield None
     averaging_loop()(sums, weight_error, trials)
     mean, deviation = sums
     snapshots = runner.snapshots.copy()
-    return Run(rule, scenario, noise_variance, trials, mean, deviation, weight_error, snapshots, diverged)
+    yield Run(rule, scenario, noise_variance, trials, mean, deviation, weight_error, snapshots, diverged)

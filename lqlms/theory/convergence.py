@@ -1,11 +1,14 @@
 """Reading a floor and a time to converge off a learning curve."""
 
+import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lqlms.engine.compiling import array_type, compile_loop
 from lqlms.parameters import check_samples
 from lqlms.simulation.ensemble import Run
 
@@ -32,14 +35,26 @@ def convergence_time(curve: ArrayLike, floor: float) -> int | None:
     values = check_samples("curve", curve)
     if not (len(values) and math.isfinite(floor)):
         return None
-    index = np.arange(len(values))
-    reach = np.minimum(index // 16 + 1, index)
-    first, stop = index - reach, np.minimum(index + reach + 1, len(values))
-    with np.errstate(over="ignore", invalid="ignore"):
-        # Summed from the end, so that a floor far below the start is not lost in rounding.
-        tails = np.append(np.cumsum(values[::-1])[::-1], 0)
-        near = tails[first] - tails[stop] <= NEAR_FLOOR * floor * (stop - first)
-    return int(np.flatnonzero(~near).max(initial=-1)) + 1 if near[-1] else None
+    time = _search_loop()(values.astype(float, copy=False), NEAR_FLOOR * floor, np.zeros(len(values) + 1))
+    return time if time < len(values) else None
+
+
+@functools.cache
+def _search_loop() -> Any:
+    def loop(values: Any, level: float, tails: Any) -> int:
+        summed = len(values)
+        for k in range(len(values) - 1, -1, -1):
+            reach = min(k // 16 + 1, k)
+            first, stop = k - reach, min(k + reach + 1, len(values))
+            # Summed from the end, so that a floor far below the start is not lost in rounding.
+            while summed > first:
+                summed -= 1
+                tails[summed] = tails[summed + 1] + values[summed]
+            if not tails[first] - tails[stop] <= level * (stop - first):
+                return k + 1
+        return 0
+
+    return compile_loop(loop, (array_type(float, readonly=True), numba.float64, array_type(float)))
 
 
 def summarize(run: Run) -> Summary:
@@ -73,10 +88,9 @@ def _is_growing(weight_error: np.ndarray) -> bool:
 
 def _scatter(stretch: np.ndarray) -> float:
     """The relative standard error of a stretch's mean, from its eighths, with any steady trend left out."""
-    if len(stretch) < 8 or not stretch.any():
-        return 0.0
-    means = stretch[: len(stretch) // 8 * 8].reshape(8, -1).mean(axis=1) / stretch.mean()
-    return float(np.sqrt(np.mean(np.diff(means, 2) ** 2) / 6 / 8))
+    sums = stretch[: len(stretch) // 8 * 8].reshape(8, len(stretch) // 8).sum(axis=1).tolist()
+    bends = (first - 2 * middle + last for first, middle, last in zip(sums, sums[1:], sums[2:], strict=False))
+    return math.hypot(*bends) / (sum(sums) / 8) / math.sqrt(6 * 6 * 8) if any(sums) else 0.0
 
 
 def is_gliding(weight_error: np.ndarray, start: float = math.inf) -> bool:

@@ -31,7 +31,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
+    options = _parser().parse_args(arguments, argparse.Namespace(is_own_process=arguments is None))
     try:
         return options.command(options)
     except BrokenPipeError:  # the reader, such as `head`, has all it wants

@@ -1,6 +1,7 @@
 """`lqlms serve` as the hosting page describes it, and as installed from a wheel."""
 
 import asyncio
+import platform
 import re
 import shutil
 import socket
@@ -98,6 +99,34 @@ def test_two_processes_with_a_password_under_a_sub_path_behind_nginx(serve, brow
         finally:
             page.close()
             nginx.terminate()
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc gives memory back on request")
+def test_memory_goes_back_to_the_system_once_half_of_the_visitors_have_left():
+    script = """
+import asyncio, gc, psutil
+from lqlms.commands.memory import Attendance, restart_on_system_allocator
+restart_on_system_allocator()
+gc.disable()
+
+async def lesson():
+    attendance, pages, survivors = Attendance(), [], []
+    for _ in range(4):
+        attendance.arrive()
+        pages.append([str(n) for n in range(400_000)])
+        survivors += pages[-1][::5000]
+        pages[-1].append(pages[-1])
+    print(psutil.Process().memory_info().rss)
+    for _ in range(2):
+        pages.pop()
+        attendance.leave(None)
+        await asyncio.sleep(1.3)
+        print(psutil.Process().memory_info().rss)
+
+asyncio.run(lesson())
+"""
+    full, one_left, two_left = map(int, subprocess.check_output([sys.executable, "-c", script]).split())
+    assert abs(one_left - full) < 5e6 and two_left < full - 40e6
 
 
 def test_listening_widely_needs_an_origin():

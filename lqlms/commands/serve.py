@@ -14,6 +14,7 @@ import os
 import secrets
 from pathlib import Path
 
+from lqlms.commands.memory import Attendance, restart_on_system_allocator
 from lqlms.parameters import check_number
 
 PASSWORD_VARIABLE = "LQLMS_PASSWORD"
@@ -39,13 +40,20 @@ def run(options: argparse.Namespace) -> int:
     if options.address not in ("127.0.0.1", "localhost", "::1") and not options.origin:
         raise ValueError("--address needs --origin, the host that visitors type, or no page could connect")
 
+    if options.is_own_process:
+        restart_on_system_allocator()
+
     import panel as pn
 
     from lqlms import rules
     from lqlms.ui.page import Page
     from lqlms.ui.warmup import FAMILY, warm_up
 
+    attendance = Attendance()
+
     def new_page() -> Page:
+        attendance.arrive()
+        pn.state.on_session_destroyed(attendance.leave)
         # Panel sets this as it serves the HTML. If another process did that, styles would come from a CDN.
         pn.state.curdoc.template_variables["dist_url"] = pn.io.resources.LOCAL_DIST
         return Page()

@@ -48,6 +48,24 @@ def test_white_input_at_six_taps(rule):
     assert worst_miss_db(Experiment(rule=rule, signal=WHITE, iterations=400, trials=1000), 10) < 0.5
 
 
+@pytest.mark.parametrize("rule", [LqLMS(q=1, mu=0.1), LqLMS(mu=0.1), LMS(mu=0.015)], ids=repr)
+@pytest.mark.parametrize("system", [[1] * 6, [1, 1, -1, -1, 1, 1]], ids=str)
+def test_an_error_that_is_alike_in_neighbouring_taps(rule, system):
+    experiment = Experiment(rule=rule, signal=WHITE, system=system, start="zero", iterations=600, trials=2000)
+    assert worst_miss_db(experiment) < 0.4
+
+
+@pytest.mark.parametrize("change_at", [None, 0.5])
+def test_a_long_filter_that_lags_its_theory_is_not_trusted(change_at):
+    experiment = Experiment(
+        rule=LqLMS(q=math.inf, mu=0.1), signal=WHITE, system=systems.Ones(change_at=change_at), taps=64,
+        start="offset" if change_at else "zero", iterations=16_000,
+    )  # fmt: skip
+    assert worst_miss_db(experiment, 80) > 3 and experiment.predict().trust == "poor"
+    scattered = experiment.replace(system=systems.Random(change_at=change_at), rule=LqLMS(mu=0.1))
+    assert worst_miss_db(scattered) < 1 and scattered.predict().trust == "good"
+
+
 @pytest.mark.parametrize(
     ("q", "misadjustment"), [(1, 0.120), (1.5, 0.084), (2, 0.079), (4, 0.095), (math.inf, 0.180)]
 )
@@ -106,11 +124,6 @@ def test_mean_weights_follow_the_mean_of_many_trials(settings):
     data = map(trial_data(experiment.scenario, 0.01, rule, trials), trials)
     mean = np.mean([adapt(rule, history=True, **options).history for options in data], axis=0)
     assert np.abs(experiment.predict().weights - mean)[40:].max() < 0.1 * np.abs(mean).max()
-
-
-def test_an_error_that_is_the_same_on_every_tap_is_the_known_weak_case_on_white_input():
-    experiment = Experiment(rule=LqLMS(q=1, mu=0.1), signal=WHITE, start="zero", iterations=400, trials=3000)
-    assert 0.5 < worst_miss_db(experiment, 8) < 1.2  # as the manual says
 
 
 def test_weights_from_a_given_start_and_of_a_long_filter():

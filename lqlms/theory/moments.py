@@ -8,6 +8,7 @@ them. A long one keeps only the diagonal, summed over groups of nearly equal eig
 
 import dataclasses
 import functools
+import itertools
 import math
 
 import numpy as np
@@ -87,6 +88,7 @@ class Moments:
     noise: np.ndarray
     readout: np.ndarray
     overlap: float  #: See `_overlap`. It is 0 unless the filter is short and the input white.
+    drag: np.ndarray | float  #: The part of that effect that depends on the error's direction.
     rare_share: float  #: The share of E‖F‖² that the largest thousandth of the samples make up.
 
     @property
@@ -110,9 +112,10 @@ class Moments:
 
     def transition(self, mu: float, noise_variance: float) -> np.ndarray:
         """The matrix that takes k one iteration on. k has a 1 appended, which carries the noise's term."""
-        pace = 1 + self.overlap * min(mu, self.limit / 2)
+        felt = min(mu, self.limit / 2)
+        pace = 1 + self.overlap * felt
         matrix = np.eye(len(self.decay) + 1)
-        matrix[:-1, :-1] += pace * mu * (mu * self.spread - self.decay)
+        matrix[:-1, :-1] += pace * mu * (mu * self.spread - self.decay) + mu * felt * self.drag
         matrix[:-1, -1] = pace * mu * mu * noise_variance * self.noise
         return matrix
 
@@ -178,20 +181,22 @@ def _sum_outer(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.sum([a[:, i : i + width] @ b[:, i : i + width].T for i in range(0, a.shape[1], width)], axis=0)
 
 
-def _overlap(lines: np.ndarray, moves: np.ndarray) -> float:
+def _overlap(lines: np.ndarray, moves: np.ndarray) -> tuple[float, np.ndarray]:
     """How much faster, per unit of μ, the error falls on white input because delay lines share samples.
 
     With G = FXᵀ and S = G + Gᴴ, the product of successive updates has a term μ²·Σⱼ Cov(Sⱼ, S₀) that
-    independence drops. This is its trace over that of the leading term, −μ·E[S].
+    independence drops. Returns its trace over that of the leading term, −μ·E[S], and the rest of it, which
+    makes an error that is alike in neighbouring taps fall more slowly.
     """
-    taps, total = lines.shape[1], 0.0
-    x, f = lines[: 2**13].T.copy(), moves[: 2**13].T.copy()
-    for lag in range(1, taps):
-        pairs = (x, f), (f, x), (f, f.conj()), (x, x.conj())
-        xf, fx, ff, xx = (np.einsum("ik,ik->k", a[:, lag:], b[:, :-lag]) for a, b in pairs)
-        total += 2 * np.mean(xf * fx + ff * xx).real
-    trace = 2 * np.mean(np.sum(x * f, axis=0)).real
-    return float(((taps - 1) * trace**2 / taps - total) / trace)
+    taps, x_bar, f = lines.shape[1], lines[: 2**13].T.conj(), moves[: 2**13].T.copy()
+    halves = (f, x_bar), (x_bar, f)  # S is the sum of their outer products
+    mean = sum(_sum_outer(left, right.conj()) for left, right in halves) / f.shape[1]
+    covariance = -(taps - 1) * mean @ mean
+    for lag, (left, inner), (outer, right) in itertools.product(range(1, taps), halves, halves):
+        factors = np.einsum("ik,ik->k", inner[:, lag:].conj(), outer[:, :-lag])
+        covariance += _sum_outer(left[:, lag:] * factors, right[:, :-lag].conj()) / len(factors)
+    covariance, trace = (covariance + covariance.conj().T) / 2, np.trace(covariance).real
+    return float(-trace / np.trace(mean).real), covariance - trace / taps * np.eye(taps)
 
 
 @shared
@@ -205,13 +210,15 @@ def _moments(signal: Signal, taps: int, rule: Rule, *, progress: Progress | None
         -(-len(signal.samples) // count) if isinstance(signal, Recording) else 1 if is_short else taps // 8
     )
     sizes: list[np.ndarray] = []
+    drag: np.ndarray | float = 0.0
     sums, overlap = [], 0.0
     for x in _stretches(signal, count // 2 * stride + taps - 1):
         for lines, moves in sample_directions(rule, x, taps, stride):
             if progress:
                 progress(sum(map(len, sizes)), count)
-            if is_short and not sizes and is_white(signal, taps):
-                overlap = _overlap(lines, moves)
+            if isinstance(coordinates, Entries) and not sizes and is_white(signal, taps):
+                overlap, uneven = _overlap(lines, moves)
+                drag = coordinates.lyapunov(basis.conj().T @ uneven @ basis / 2)
             sizes.append(np.einsum("ki,ki->k", moves, moves.conj()).real)
             width = 1024 if is_short else len(lines)
             for i in range(0, len(lines), width):
@@ -231,7 +238,7 @@ def _moments(signal: Signal, taps: int, rule: Rule, *, progress: Progress | None
         decay = coordinates.lyapunov(drift)
     size = np.concatenate(sizes)
     rare_share = float(np.partition(size, -count // 1000)[-count // 1000 :].sum() / size.sum())
-    return Moments(basis, coordinates, drift, decay, spread, noise, readout, overlap, rare_share)
+    return Moments(basis, coordinates, drift, decay, spread, noise, readout, overlap, drag, rare_share)
 
 
 def moments_of(signal: Signal, taps: int, rule: Rule, progress: Progress | None) -> Moments:

@@ -14,7 +14,7 @@ from lqlms.theory.convergence import convergence_time
 from lqlms.theory.moments import Moments, iterate, moments_of, observe, why_no_theory
 from lqlms.theory.stability import step_limit
 from lqlms.theory.tail import Tail, tail_of
-from lqlms.theory.trust import Trust, judge
+from lqlms.theory.trust import Fall, Trust, judge
 
 _OFFSET_VARIANCE = 1 / 3  # of a uniform draw from (−1, 1)
 _MOST_WEIGHTS = 2**20
@@ -116,7 +116,7 @@ def predict(
         raise NoTheory(reason)
     theory, mu = moments_of(scenario.signal, scenario.taps, rule, progress), rule.mu
     into_basis, of_outer = theory.basis.conj().T, theory.coordinates.of_outer
-    weights, curves, size = _mean_start(scenario), [], len(theory.decay)
+    weights, falls, size = _mean_start(scenario), [], len(theory.decay)
     # K is the scatter about the mean error plus the mean error's own outer product.
     scatter = theory.coordinates.identity * (_OFFSET_VARIANCE * (scenario.start != "zero"))
     with np.errstate(over="ignore", invalid="ignore"):
@@ -124,18 +124,19 @@ def predict(
             noise, error = noise_variance + tail.power, into_basis @ (tail.best_weights - weights)
             transition = theory.transition(mu, noise)
             start, readout = np.append(scatter + of_outer(error), 1), np.append(theory.readout, tail.power)
-            curves.append(observe(transition, start, readout, stop - first))
+            curve = observe(transition, start, readout, stop - first)
+            falls.append(Fall(tail.best_weights - weights, noise, curve))
             if stop < scenario.iterations:
                 error = _apply(_mean_transition(theory, mu, stop), error)
                 scatter = (np.linalg.matrix_power(transition, stop) @ start)[:size] - of_outer(error)
                 weights = tail.best_weights - theory.basis @ error
-    curve = np.concatenate(curves)
+    curve = np.concatenate([fall.curve for fall in falls])
     curve = np.where(np.isfinite(curve), np.maximum(curve, 0), np.inf)
     if mu == 0:
         floor = float(curve[-1])
     else:
         floor = tail.power + noise * theory.misadjustment(mu) if mu < theory.limit else math.inf
     limit = min(theory.limit, step_limit(scenario, noise_variance, rule, progress))
-    trust, note = judge(scenario, rule, theory, limit, curve, progress)
+    trust, note = judge(scenario, rule, theory, limit, curve, falls, progress)
     recursion = transition, start, readout
     return Prediction(rule, scenario, curve, floor, mu < limit or mu == 0, trust, note, theory, recursion)

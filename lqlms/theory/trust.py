@@ -1,14 +1,19 @@
 """How far a prediction can be trusted. benchmarks/theory_accuracy.py measures what each verdict is worth."""
 
 import math
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from lqlms.engine.lanes import WIDTH
 from lqlms.parameters import Progress
 from lqlms.rules import Rule
 from lqlms.signals import Recording
+from lqlms.simulation.ensemble import run_ensemble
 from lqlms.simulation.scenario import Scenario
+from lqlms.simulation.steady import operations
+from lqlms.systems import Given
 from lqlms.theory.floors import misadjustment
 from lqlms.theory.moments import Moments, is_white
 from lqlms.theory.tail import has_tail
@@ -20,6 +25,16 @@ _GOOD_SHARE, _ROUGH_SHARE = 0.125, 0.5  # of the step limit
 _GOOD_DB, _ROUGH_DB = 0.4, 2.0  # between the theory's floor and a short simulation's
 _USUAL_DESCENT_DB = 40.0
 _RARE_SHARE = 0.2
+_LAG_DB = {"good": 1.0, "rough": 3.0}
+_FALL_TRIALS, _FALL_OPERATIONS = 80, 2**28
+
+
+class Fall(NamedTuple):
+    """The predicted curve from the start or from a change of system."""
+
+    error: np.ndarray  #: The mean weight error at its beginning.
+    noise_variance: float
+    curve: np.ndarray
 
 
 def judge(
@@ -28,9 +43,46 @@ def judge(
     theory: Moments,
     limit: float,
     curve: np.ndarray,
+    falls: Sequence[Fall],
     progress: Progress | None,
 ) -> tuple[Trust, str]:
     """A verdict and a sentence that gives the main reason for it."""
+    verdict = _by_assumptions(scenario, rule, theory, limit, curve, progress)
+    # A short filter's theory allows for the error's shape. A long one's does not, so try it.
+    if verdict[0] == "poor" or theory.coordinates.is_exact or has_tail(scenario):
+        return verdict
+    lag = max((_lag_db(scenario, rule, fall, progress) for fall in falls if fall.error.any()), default=0)
+    if lag <= _LAG_DB[verdict[0]]:
+        return verdict
+    return "rough" if lag <= _LAG_DB["rough"] else "poor", (
+        "Neighbouring taps start with like errors, so the real curve falls more slowly than the theory's."
+    )
+
+
+def _lag_db(scenario: Scenario, rule: Rule, fall: Fall, progress: Progress | None) -> float:
+    """How far a few trials stay above the predicted fall, at worst."""
+    taps, curve = scenario.taps, fall.curve
+    samples = int(_FALL_OPERATIONS / operations(rule, taps))
+    falling = int(np.sum(curve > 2 * curve[-1]))
+    size = min(len(curve), samples // WIDTH, 2 ** falling.bit_length())  # a round size shares its draws
+    if size < 8 * taps:
+        return 0.0
+    alone = scenario._replace(system=Given(fall.error), start="zero", iterations=size)
+    trials = min(samples // size // WIDTH * WIDTH, _FALL_TRIALS)
+    simulated = run_ensemble(alone, fall.noise_variance, rule, trials, progress).excess_mse
+    edges = [0, *(size >> n for n in range((size // (4 * taps)).bit_length() - 1, 0, -1))]
+    ratios = np.add.reduceat(simulated, edges) / np.add.reduceat(curve[:size], edges)
+    return 10 * math.log10(ratios.max())
+
+
+def _by_assumptions(
+    scenario: Scenario,
+    rule: Rule,
+    theory: Moments,
+    limit: float,
+    curve: np.ndarray,
+    progress: Progress | None,
+) -> tuple[Trust, str]:
     signal, taps, mu = scenario.signal, scenario.taps, rule.mu
     if isinstance(signal, Recording):
         return "poor", "A recording changes as it goes, and the theory takes the input to be steady."

@@ -6,7 +6,19 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from lqlms import GNGD, LMS, RLS, AffineProjection, Experiment, LqLMS, Rule, signals, systems
+from lqlms import (
+    GNGD,
+    LMS,
+    RLS,
+    AffineProjection,
+    DeltaRule,
+    Experiment,
+    LqLMS,
+    Rule,
+    rules,
+    signals,
+    systems,
+)
 from lqlms.fixed_point import FixedPoint
 from lqlms.rules.base import step_size
 from lqlms.theory.matching import NoMatch
@@ -158,6 +170,41 @@ def test_matching_elsewhere(settings, rule):
         mismatch_db(Experiment(**{"rule": LqLMS(mu=0.2), "signal": WHITE, "trials": 40} | settings), rule)
         < 0.5
     )
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [kind() for kind in rules.BUILT_IN if kind is not DeltaRule] + [DeltaRule(activation="tanh")],
+    ids=repr,
+)
+@pytest.mark.parametrize("unit", [1e-4, 1e3])
+def test_every_rule_is_matched_whatever_the_unit(rule, unit):
+    """The system is weak enough for the delta rule's element to be linear, and for LMF to start well."""
+    gain = min(1, 0.02 / unit) if isinstance(rule, DeltaRule) else 1
+    mu = 0.02 if isinstance(rule, rules.LMF) else 0.2
+    experiment = Experiment(
+        rule=LqLMS(mu=mu), signal=signals.White(variance=unit**2), system=gain * np.linspace(-0.5, 0.5, 6),
+        start="zero", noise_variance=0.1 * (gain * unit) ** 2, iterations=16_000, trials=20,
+    )  # fmt: skip
+    assert mismatch_db(experiment, rule) < 0.5
+
+
+def test_a_step_that_fails_at_the_start_is_no_match():
+    """Least mean fourth would hold this floor at a step near 0.2, if every trial could get there."""
+    experiment = Experiment(rule=LqLMS(mu=0.035), iterations=60_000)
+    assert experiment.replace(rule=rules.LMF(mu=0.15), iterations=300).run().diverged
+    with pytest.raises(NoMatch, match="so high a floor"):
+        experiment.matched_step(rules.LMF())
+
+
+def test_a_step_past_the_safe_limit_is_no_match():
+    experiment = Experiment(
+        rule=LqLMS(mu=0.1), signal=signals.White(variance=0.005), system=systems.Random(), start="zero",
+        noise_variance=0.001, iterations=40_000, trials=40,
+    )  # fmt: skip
+    assert experiment.replace(rule=rules.LMF(mu=853)).run().diverged  # where its floor would match
+    with pytest.raises(NoMatch, match="too near to diverging"):
+        experiment.matched_step(rules.LMF())
 
 
 def test_a_match_depends_on_neither_the_noise_level_nor_the_step_given():

@@ -104,6 +104,10 @@ class Rule(Value):
         """A safe step. `power` is the input's mean |x|², or None if the input is not known in advance."""
         return None
 
+    def typical_step(self, taps: int, power: float, noise_variance: float) -> float | None:
+        """Where a search for a step begins if there is no default one. It carries the signals' units."""
+        return None
+
     def explain_divergence(self, taps: int, power: float) -> str:
         """The likely cause of divergence and its remedy, on input of this mean power."""
         return "The step is probably too large for this input: make it smaller."

@@ -79,6 +79,9 @@ class LMF(Rule):
             e * (abs2(e) / large) * (0.5 / self.peak_power if self.peak_power > self._silent_power else 0.0)
         )
 
+    def typical_step(self, taps: int, power: float, noise_variance: float) -> float:
+        return 0.01 / (taps * power * (power + noise_variance))
+
     def explain_divergence(self, taps: int, power: float) -> str:
         return (
             f"This rule overshoots once μ·e² passes 2/(taps × input power) = {2 / (taps * power):.3g}, "

@@ -45,6 +45,9 @@ class SignError(Rule):
             SAFE_SHARE / self.peak_power if self.peak_power > self._silent_power else 0
         )
 
+    def typical_step(self, taps: int, power: float, noise_variance: float) -> float:
+        return SAFE_SHARE * math.sqrt(noise_variance) / (taps * power)
+
     def update_cost(self, taps: int) -> Operations:
         """μ·x is formed once, as each sample arrives."""
         return Operations(multiplies=1, adds=taps + 1, compares=1)
@@ -96,6 +99,9 @@ class SignSign(Rule):
 
     def direction(self, x: Any) -> Any:
         return sgn(x)
+
+    def typical_step(self, taps: int, power: float, noise_variance: float) -> float:
+        return SAFE_SHARE * math.sqrt(noise_variance / power) / taps
 
     def update_cost(self, taps: int) -> Operations:
         return Operations(adds=taps + 1, compares=2)

@@ -97,6 +97,9 @@ class SetMembership(Rule):
     def automatic_gain(self: Any, e: Any) -> Any:
         return np.sign(e) * max(0.0, abs(e) - RELATIVE_BOUND * math.sqrt(self.recent_error_power))
 
+    def typical_step(self, taps: int, power: float, noise_variance: float) -> float:
+        return math.sqrt(noise_variance)
+
     def explain_divergence(self, taps: int, power: float) -> str:
         return "Noise on a nearly silent delay line makes a huge step: raise the bound or the regularization."
 

@@ -71,14 +71,16 @@ def _mean_from_rest(theory: Moments, mu: float, samples: int) -> tuple[float, fl
     return float(mean), math.sqrt(variances.sum())
 
 
-def uphill_of(dial: Dial, scenario: Scenario, noise_variance: float, progress: Progress | None) -> int:
+def uphill_of(dial: Dial, scenario: Scenario, progress: Progress | None) -> int:
     """1 if the floor rises along the dial, as it does with μ, and −1 if it falls."""
     if dial.name == "mu":
         return 1
-    noise = noise_variance or 1e-3 * scenario.signal.power
     below, above = (
         simulated_floor(
-            scenario._replace(iterations=1), noise, dial.rule(dial.home + shift), progress=progress
+            scenario._replace(iterations=1),
+            dial.noise_variance,
+            dial.rule(dial.home + shift),
+            progress=progress,
         )[0]
         for shift in (-1, 1)
     )

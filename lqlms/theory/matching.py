@@ -11,7 +11,7 @@ from lqlms.simulation.ensemble import check_data_type
 from lqlms.simulation.scenario import Scenario
 from lqlms.theory.directions import linear_form
 from lqlms.theory.floors import floor_in_run, misadjustment, scales_with_noise, simulated_floor, uphill_of
-from lqlms.theory.stability import step_limit
+from lqlms.theory.stability import has_margin, starts_well, step_limit
 from lqlms.theory.tail import has_tail
 from lqlms.theory.tuning import NOTCH, Dial, step_of, step_owner
 
@@ -34,7 +34,7 @@ def matched_step(
     try:
         check_data_type(scenario, own)
         check_data_type(scenario, rule)
-        dial = Dial(rule, taps, signal)
+        dial = Dial(rule, scenario, noise_variance)
     except ValueError as reason:
         raise NoMatch(str(reason)) from None
     by_ratio = scales_with_noise(scenario, own) and scales_with_noise(scenario, rule)
@@ -46,8 +46,13 @@ def matched_step(
 
     unit = 1.0 if by_ratio else noise_variance
 
+    def is_simulated(rule: Rule) -> bool:
+        return not (linear_form(rule) or isinstance(signal, Recording))
+
     def floor(rule: Rule) -> tuple[float, bool]:
-        if not (linear_form(rule) or isinstance(signal, Recording)):
+        if is_simulated(rule):
+            if not starts_well(endless, noise_variance, rule, progress=progress):
+                return math.inf, True
             seen = floor_in_run(scenario, noise_variance, rule, progress=progress)
             if seen is not None:
                 return seen, True
@@ -64,14 +69,15 @@ def matched_step(
         raise NoMatch(f"{own.label} diverges at this step, so it has no floor to match.")
     if not (is_known and target):
         raise NoMatch(f"{own.label} does not level off in the time allowed, so its floor is not known.")
-    if step is not None and type(own) is type(rule) and Dial(own, taps, signal).default == dial.default:
+    is_same_kind = type(own) is type(rule)
+    if step is not None and is_same_kind and Dial(own, scenario, noise_variance).default == dial.default:
         return step
 
     @functools.cache
     def gap(notch: float) -> float:
         return math.log(max(floor(dial.rule(notch * NOTCH))[0] / target, 1e-300))
 
-    uphill = uphill_of(dial, scenario, noise_variance, progress)
+    uphill = uphill_of(dial, scenario, progress)
     near, far = _bracket(gap, round(dial.home / NOTCH), uphill)
     if gap(near) * gap(far) > 0 or math.inf in (gap(near), gap(far)):
         if abs(gap(near)) < _CLOSE_ENOUGH:
@@ -79,7 +85,10 @@ def matched_step(
         raise NoMatch(_explain(rule, dial.step(near * NOTCH), gap(near)))
     if not all(floor(dial.rule(notch * NOTCH))[1] for notch in (near, far)):
         raise NoMatch(f"{rule.label} does not level off near that floor in the time allowed.")
-    return dial.step((near + (far - near) * gap(near) / ((gap(near) - gap(far)) or 1)) * NOTCH)
+    position = (near + (far - near) * gap(near) / ((gap(near) - gap(far)) or 1)) * NOTCH
+    if is_simulated(rule) and not has_margin(endless, noise_variance, dial, position, uphill, progress):
+        raise NoMatch(f"At the step that gives it that floor, {rule.label} is too near to diverging.")
+    return dial.step(position)
 
 
 def _bracket(gap: Callable[[float], float], start: int, uphill: int) -> tuple[float, float]:
@@ -93,12 +102,23 @@ def _bracket(gap: Callable[[float], float], start: int, uphill: int) -> tuple[fl
             break
         best = min(best, ahead, key=lambda notch: abs(gap(notch))) if gap(best) < math.inf else ahead
         if abs(ahead - start) > _MOST_NOTCHES or abs(ahead - best) >= 12:
-            return best, best
+            here, ahead = start, _look_closer(gap, best, side)
+            if gap(ahead) * side > 0:
+                return ahead, ahead
+            break
         here = ahead
     while (width := abs(ahead - here)) > 1 or (width > _FINEST and abs(gap(ahead) - gap(here)) > _WIDEST_GAP):
-        middle = (here + ahead) // 2 if width > 1 else (here + ahead) / 2
+        middle = (here + ahead) // 2 if width >= 2 else (here + ahead) / 2
         here, ahead = (middle, ahead) if gap(middle) * side > 0 else (here, middle)
     return (here, ahead) if abs(gap(here)) <= abs(gap(ahead)) else (ahead, here)
+
+
+def _look_closer(gap: Callable[[float], float], best: float, side: float) -> float:
+    """A floor that falls and then rises again, as a rule stalls, can dip between the notches tried."""
+    for reach in 2, 1, 0.5, 0.25:
+        if 0 < gap(best) * side < math.inf:
+            best = min(best, best - reach, best + reach, key=lambda notch: gap(notch) * side)
+    return best
 
 
 def _explain(rule: Rule, step: float, gap: float) -> str:

@@ -34,7 +34,7 @@ def step_limit(
         return 2.0  # F lies along X, so below 2 no update can lengthen the weight error, whatever the input
     if unit and not isinstance(signal, Recording):
         return _linear_limit(signal, taps, unit, progress=progress)
-    default = Dial(rule, taps, signal).default
+    default = Dial(rule, scenario, noise_variance).default
     return _simulated_limit(scenario._replace(iterations=1), noise_variance, default, progress=progress)
 
 
@@ -82,30 +82,58 @@ def _simulated_limit(
     scenario: Scenario, noise_variance: float, rule: Rule, *, progress: Progress | None = None
 ) -> float:
     """The step at which neither one long trial nor many short ones diverge, less a margin."""
-    dial, is_recording = (
-        Dial(rule, scenario.taps, scenario.signal),
-        isinstance(scenario.signal, Recording),
-    )
-    uphill = uphill_of(dial, scenario, noise_variance, progress)
-    affordable = int(_MOST_OPERATIONS / operations(rule, scenario.taps))
-    length = min(max(LAP, 3 * len(lap(scenario.signal)) * is_recording), affordable)
-    short = scenario._replace(iterations=max(4096 * is_recording, 256, 4 * scenario.taps))
-    trials = min(100, affordable // short.iterations)
+    dial, is_recording = Dial(rule, scenario, noise_variance), isinstance(scenario.signal, Recording)
+    uphill = uphill_of(dial, scenario, progress)
 
     def lasts(position: float) -> bool:
-        trial = LongTrial(scenario, noise_variance, dial.rule(position), False, progress)
-        return not any(trial.diverged for _ in trial.frames(4 * _FRAMES, -(-length // (4 * _FRAMES))))
+        return _lasts(scenario, noise_variance, dial.rule(position), progress=progress)
 
-    def starts_well(position: float) -> bool:
-        return not (
-            trials and run_ensemble(short, noise_variance, dial.rule(position), trials, progress).diverged
+    def is_safe(position: float) -> bool:
+        return lasts(position) and starts_well(
+            scenario, noise_variance, dial.rule(position), progress=progress
         )
 
     top = _first_that_holds(lambda position: not lasts(position), dial.home, uphill, 1.0)
     if math.isinf(top):
         return dial.step(top)
-    edge = _first_that_holds(lambda position: lasts(position) and starts_well(position), top, -uphill)
+    edge = _first_that_holds(is_safe, top, -uphill)
     return dial.step(edge + uphill * math.log(_MARGIN_ON_RECORDINGS if is_recording else _MARGIN))
+
+
+@shared
+def _lasts(
+    scenario: Scenario, noise_variance: float, rule: Rule, *, progress: Progress | None = None
+) -> bool:
+    laps = 3 * len(lap(scenario.signal)) * isinstance(scenario.signal, Recording)
+    length = min(max(LAP, laps), int(_MOST_OPERATIONS / operations(rule, scenario.taps)))
+    trial = LongTrial(scenario, noise_variance, rule, False, progress)
+    return not any(trial.diverged for _ in trial.frames(4 * _FRAMES, -(-length // (4 * _FRAMES))))
+
+
+def has_margin(
+    scenario: Scenario,
+    noise_variance: float,
+    dial: Dial,
+    position: float,
+    uphill: int,
+    progress: Progress | None,
+) -> bool:
+    """Whether a step is within `step_limit`, which need not be found if a far bolder one lasts."""
+    if _lasts(scenario, noise_variance, dial.rule(position + uphill), progress=progress):
+        return True
+    limit = step_limit(scenario, noise_variance, dial.default, progress)
+    return (limit - dial.step(position)) * uphill >= 0
+
+
+@shared
+def starts_well(
+    scenario: Scenario, noise_variance: float, rule: Rule, *, progress: Progress | None = None
+) -> bool:
+    """Whether many short trials all get through the large errors at the start."""
+    size = max(4096 * isinstance(scenario.signal, Recording), 256, 4 * scenario.taps)
+    trials = min(100, int(_MOST_OPERATIONS / operations(rule, scenario.taps)) // size)
+    short = scenario._replace(iterations=size)
+    return not (trials and run_ensemble(short, noise_variance, rule, trials, progress).diverged)
 
 
 def _first_that_holds(

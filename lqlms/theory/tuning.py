@@ -4,7 +4,7 @@ import functools
 import math
 
 from lqlms.rules import Rule
-from lqlms.signals import Signal
+from lqlms.simulation.scenario import Scenario
 
 NOTCH = math.log(2) / 2  # floors are measured at whole notches of the dial, so that searches share them
 _LARGEST_EXPONENT = 600
@@ -13,8 +13,8 @@ _LARGEST_EXPONENT = 600
 class Dial:
     """The logarithm of the step, or its logit if it is bounded on both sides, as a forgetting factor is."""
 
-    def __init__(self, rule: Rule, taps: int, signal: Signal) -> None:
-        owner = step_owner(rule)
+    def __init__(self, rule: Rule, scenario: Scenario, noise_variance: float) -> None:
+        owner, taps, signal = step_owner(rule), scenario.taps, scenario.signal
         self.name, self._rule = owner.step_name, rule
         if self.name not in owner.settings:
             raise ValueError(
@@ -26,8 +26,11 @@ class Dial:
         self._low, self._high = low or 0.0, math.inf if high is None else high
         #: The rule at its default step, the same whatever step it came with.
         self.default: Rule = with_step(rule, declared.default).resolved(taps, signal.loudest_power(taps))
-        #: The default step's position.
-        self.home = self.position(step_of(self.default))
+        #: A noise level at which floors can be compared, even if the experiment has none.
+        self.noise_variance = noise_variance or 1e-3 * signal.power
+        typical = owner.typical_step(taps, signal.power, self.noise_variance) if signal.power else None
+        #: Where a search begins.
+        self.home = self.position(step_of(self.default) or typical)
 
     def position(self, step: float | None) -> float:
         if step is None or not self._low < step < self._high:

@@ -66,6 +66,19 @@ def test_a_run_is_the_statistics_of_its_trials(rule, settings):
     assert_array_equal(run.weight_error_iterations, np.arange(0, 601, 3))
 
 
+@pytest.mark.parametrize("taps", [40, 41, 65])
+def test_a_trial_is_the_same_however_many_run_beside_it(taps):
+    def sum_of(trials):
+        return trials * Experiment(taps=taps, iterations=200, trials=trials).run().excess_mse
+
+    scenario, rule = Experiment(taps=taps, iterations=200).scenario, Experiment.rule
+    for count in range(1, 10):
+        trial = range(count - 1, count)
+        output = adapt(rule, **trial_data(scenario, 0.01, rule, trial)(0)).output
+        added = sum_of(count) - (sum_of(count - 1) if count > 1 else 0)
+        assert_allclose(added, (scenario.clean_outputs(trial)[0] - output) ** 2, atol=1e-10)
+
+
 @pytest.mark.parametrize("taps", [3, 40])
 def test_the_trace_is_the_first_trial_through_a_change(taps):
     experiment = Experiment(system=systems.Random(change_at=0.25), taps=taps, iterations=400, trials=1)

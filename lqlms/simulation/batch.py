@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lqlms.cache import shared
-from lqlms.engine import Normalization
+from lqlms.engine import Kernel, Normalization
 from lqlms.engine.lanes import WIDTH, recording_loop, recursion_loop
 from lqlms.engine.state import RUNNING_FIELDS, aligned_zeros, window_tables
 from lqlms.engine.tally import scoring_loop
@@ -17,8 +17,9 @@ from lqlms.parameters import identity
 from lqlms.rules import Rule
 from lqlms.simulation.scenario import Scenario
 
-LONGEST_IN_LANES = 1024  # beyond this, even one narrow strip overflows the processor's nearest cache
+_LONGEST_IN_LANES = 1024  # beyond this, even one narrow strip overflows the processor's nearest cache
 _LONGEST_SIDE_BY_SIDE = 40  # a short filter needs a wide strip to keep the processor busy
+_LONGEST_WITH_IDLE_LANES = 64
 _DOUBLE = np.dtype(float)
 
 
@@ -73,11 +74,17 @@ def reads(*hooks: Any) -> set[str]:
     return names
 
 
+def _has_moves(kernel: Kernel) -> bool:
+    """Whether the weights move along something other than the input, which has to be recorded too."""
+    return bool(kernel.direction) or kernel.normalization == Normalization.LARGEST
+
+
 @functools.lru_cache(maxsize=64)
 def _fits_lanes(rule: Rule, taps: int) -> bool:
     """Trials in lanes share one record, so the hooks must not depend on anything that changes in it."""
     kernel, changing = rule.kernel(), {*RUNNING_FIELDS, *rule.initial_state(taps)}
-    return not (kernel.step or taps > LONGEST_IN_LANES or reads(*kernel.hooks) & changing)
+    longest = _LONGEST_IN_LANES // (2 if _has_moves(kernel) else 1)
+    return not (kernel.step or taps > longest or reads(*kernel.hooks) & changing)
 
 
 @shared
@@ -89,8 +96,7 @@ def _recording(
     records = first_record(rule, taps, _DOUBLE).repeat(len(trials))
     records["_seen"] = taps - 1
     records["_seed"] = [scenario.tie_seed(trial) for trial in trials]
-    own_moves = kernel.direction or kernel.normalization == Normalization.LARGEST
-    moves = _empty_strips(len(trials), x.shape[1] if own_moves else 1, x.shape[2])
+    moves = _empty_strips(len(trials), x.shape[1] if _has_moves(kernel) else 1, x.shape[2])
     scales, complete = _empty_strips(len(trials), size, x.shape[2]), np.empty(len(trials), bool)
     loop = recording_loop(kernel.direction, kernel.normalization, records.dtype)
     loop(records, x, np.zeros((2, size + taps)), *window_tables(taps), moves, scales, complete)
@@ -129,17 +135,22 @@ class Batches:
         sizes = self._scenario.iterations, len(self._truth)
         excess, distances = (np.empty((len(trials) // width, size, width)) for size in sizes)
         outcome = Outcome(excess, distances, np.zeros(count, bool))
-        left = self._in_lanes(trials, outcome) if self._takes_lanes(trials) else range(count)
-        if left := [row for row in left if row < count]:
+        # A long filter's last trial or two are quicker alone than in a strip that is half empty.
+        together = count if self._scenario.taps <= _LONGEST_WITH_IDLE_LANES else (count + 1) // WIDTH * WIDTH
+        left = list(range(count))
+        if together and self._takes_lanes(trials):
+            left = self._in_lanes(trials, -(-together // width), outcome) + left[together:]
+        if left := sorted({row for row in left if row < count}):
             self._one_by_one(trials, left, outcome, on_trial)
         return outcome
 
-    def _in_lanes(self, trials: range, outcome: Outcome) -> list[int]:
+    def _in_lanes(self, trials: range, strips: int, outcome: Outcome) -> list[int]:
         """Returns the rows that the lanes could not do."""
         scenario, (loop, record, key) = self._scenario, self._recursion
         moves, scales, left = _recording(scenario, trials, key, rule=self._rule)
         room = aligned_zeros((scenario.taps + 2) * scales.shape[2], _DOUBLE)
-        data = *_strips(scenario, trials), moves, scales, self._noise_variance**0.5
+        *signals, start = _strips(scenario, trials)
+        data = *signals, start[:strips], moves, scales, self._noise_variance**0.5
         loop(record, *data, room, outcome.excess, self._truth, outcome.distances, self._every)
         return left
 

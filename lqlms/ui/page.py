@@ -16,7 +16,7 @@ from lqlms.ui.share import Share
 from lqlms.ui.sidebar import Sidebar
 from lqlms.ui.view import View
 from lqlms.ui.views import VIEWS
-from lqlms.ui.widgets import Status
+from lqlms.ui.widgets import QuickPaint, Status
 
 _THEME = {"palette": {"primary": {"main": YOURS}}, "shape": {"borderRadius": 6}}
 _HEADER = {
@@ -54,7 +54,8 @@ class Page(pn.viewable.Viewer):
             variant="scrollable", sx=_TABS, margin=(0, 10), sizing_mode="stretch_width",
         )  # fmt: skip
         self._frame = pmui.Page(
-            title="lqlms", header=[self._tabs, self.share], main=[self._message, self._main],
+            title="lqlms", header=[self._tabs, self.share, QuickPaint(width=0, margin=0)],
+            main=[self._message, self._main],
             sidebar=[self._sidebar], sidebar_width=290, sidebar_resizable=False,
             busy_indicator=None, theme_config=_THEME, sx=_HEADER,
         )  # fmt: skip

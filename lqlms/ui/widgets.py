@@ -73,9 +73,18 @@ class Equation(_Component):
       const root = Object.assign(document.createElement("div"), { className: "text", role: "math" })
       const provider = Bokeh.require("models/text/providers").default_provider
       const show = () => provider.MathJax && root.replaceChildren(provider.MathJax.tex2svg(model.tex))
-      model.on("tex", show)
+      model.on("tex", () => requestAnimationFrame(() => setTimeout(show, 20))) // after the plots' paint
       provider.fetch().then(show)
       return root
+    }"""
+
+
+class QuickPaint(_Component):
+    """Stops Bokeh asking CSS for each colour and font that it paints. The app sets none of them there."""
+
+    _esm = """
+    export function render() {
+      Bokeh.require("core/visuals/visual").VisualProperties.prototype._get_css_value = () => ""
     }"""
 
 

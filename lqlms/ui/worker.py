@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 import logging
 import threading
 import time
@@ -38,7 +39,7 @@ class Worker:
         self._show, self._report, self._fail = show, report, fail
         self._lock, self._outdated = threading.Lock(), threading.Event()
         self._waiting: Job | None = None
-        self._running = False
+        self._running = self._has_shown = False
         self._outbox: collections.deque[tuple[Any, Any]] = collections.deque()
         document = pn.state.curdoc
         self._document = document if document is not None and document.session_context else None
@@ -47,9 +48,9 @@ class Worker:
             pn.state.onload(self._open_outbox)
 
     def submit(self, job: Job) -> None:
-        """Outside a server, as in a notebook, the job runs at once and only its last frame is shown."""
+        """Outside a server, as in a notebook, the job runs at once and shows its first and last frames."""
         if self._document is None:
-            self.run_now(job)
+            self.run_now(job, self._has_shown)
             return
         with self._lock:
             self._waiting = job
@@ -58,10 +59,14 @@ class Worker:
                 self._running = True
                 threading.Thread(target=self._work, daemon=True).start()
 
-    def run_now(self, job: Job) -> None:
+    def run_now(self, job: Job, with_first: bool = False) -> None:
         try:
-            for frame in list(job(lambda done, total: None))[-1:]:
+            frames = iter(job(lambda done, total: None))
+            for frame in itertools.islice(frames, int(with_first)):
                 self._show(frame)
+            for frame in list(frames)[-1:]:
+                self._show(frame)
+            self._has_shown = True
         except ValueError as error:
             self._fail(str(error))
 

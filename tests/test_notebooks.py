@@ -382,12 +382,33 @@ def lab(serve, tmp_path, monkeypatch):
         yield f"{url.removesuffix('/api')}/lab/tree/{NOTEBOOKS[3].name}?token={token}"
 
 
-def test_a_slider_in_jupyterlab_moves_its_plot_offline(lab, page):
-    page.goto(lab)
+def run_in_lab(page, address):
+    page.goto(address)
     page.wait_for_function(
         "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
     )
     page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
+
+
+def test_the_explorer_in_a_new_notebook_with_no_maths_in_it_yet(lab, page, tmp_path):
+    """JupyterLab then loads its own MathJax while the figure's scripts are arriving."""
+    notebook = nbformat.read(NOTEBOOKS[3], 4)
+    notebook.cells = [nbformat.v4.new_code_cell("from lqlms.ui.notebook import explore\nexplore()")]
+    nbformat.write(notebook, tmp_path / "course" / NOTEBOOKS[3].name)
+    run_in_lab(page, lab)
+    page.get_by_role("slider", name="Exponent q").press("Home")
+    expect(page.get_by_text("Yours: q = 1 ")).to_be_visible()
+    expect(page.get_by_role("math").locator("svg")).to_be_visible()
+    page.evaluate("""() => {
+        const notebook = jupyterapp.shell.currentWidget.content
+        notebook.model.sharedModel.insertCell(0, { cell_type: "markdown", source: "$x^2$" })
+        return jupyterapp.commands.execute("notebook:render-all-markdown")
+    }""")
+    expect(page.locator(".jp-MarkdownOutput mjx-container")).to_be_visible()
+
+
+def test_a_slider_in_jupyterlab_moves_its_plot_offline(lab, page):
+    run_in_lab(page, lab)
     page.evaluate("jupyterapp.shell.currentWidget.content.scrollToItem(5, 'start')")
     figure = page.locator(".jp-OutputArea", has=page.get_by_role("slider", name="Exponent q")).first
     expect(figure.get_by_text("Yours: q = ∞")).to_be_visible()

@@ -31,8 +31,16 @@ _GRID = {
     "align-items": "start",
 }
 _FOR_JUPYTERLAB = """
-// Bokeh's MathJax calls this on JupyterLab's, which lacks it, and then no figure is drawn.
-if (window.MathJax?.loader) window.MathJax.loader.preLoad ??= () => {}
+// Bokeh's MathJax calls preLoad on JupyterLab's, which lacks it and may arrive at any moment.
+let mathJax = window.MathJax
+Object.defineProperty(window, "MathJax", {
+  configurable: true,
+  set: (value) => { mathJax = value },
+  get: () => {
+    if (mathJax?.loader) mathJax.loader.preLoad ??= () => {}
+    return mathJax
+  },
+})
 // JupyterLab cancels the Enter that would send what was typed beside a slider.
 window.addEventListener("keydown", (event) => {
   const box = event.composedPath()[0]

@@ -211,7 +211,7 @@ class Filter:
             memory = rule.make_memory(self.taps, dtype)
         else:
             state = copy.copy(self._state)
-            state.widen(dtype)
+            state.widen(dtype, first_record(rule, self.taps, dtype))
             memory = _widen_memory(self._memory, rule.make_memory(self.taps, dtype))
         self._loop = _loop_for(rule, self.taps, dtype, _memory_type(rule, memory))
         self._state, self._memory, self._arrays = state, memory, (*state.arrays, memory)

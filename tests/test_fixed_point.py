@@ -7,6 +7,7 @@ import math
 import pickle
 import zipfile
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -210,6 +211,16 @@ def test_any_split_and_a_pickle_give_the_same_bits(rule):
     np.testing.assert_array_equal(np.concatenate(outputs), whole.process(x, d).output)
     np.testing.assert_array_equal(stream.weights, whole.weights)
     assert stream.state == whole.state and stream.state["saturated_input"] > 0
+
+
+def test_a_filter_pickled_by_the_first_release_carries_on():
+    """It had run on the first 150 samples."""
+    x, d = eventful(9)
+    stream = pickle.loads(
+        (Path(__file__).parent / "samples/version_1/fixed_point_filter.pickle").read_bytes()
+    )
+    whole = adapt(FixedPoint(LqLMS(mu=0.5), data_bits=32, weight_bits=32), x, d, 9, warn=False)
+    np.testing.assert_array_equal(stream.process(x[150:], d[150:]).output, whole.output[150:])
 
 
 def test_single_precision_data_lose_no_weight_bits():

@@ -95,11 +95,16 @@ class FilterState:
             self.lines[0, headroom : headroom + len(known)] = known
             self.record["_seen"] = min(len(known), taps - 1)
 
-    def widen(self, dtype: np.dtype) -> None:
-        """Carry on in a type that holds everything the present one does."""
+    def widen(self, dtype: np.dtype, first: np.ndarray) -> None:
+        """Carry on in a type that holds everything the present one does, in a record laid out as `first`.
+
+        The loops do not check the layout, and a pickle from another release may have had other fields.
+        """
         weights = aligned_zeros(len(self.weights), dtype)
         weights[:] = self.weights
-        self.record = self.record.copy()
+        old, self.record = self.record, first.copy()
+        for name in set(old.dtype.names or ()) & set(first.dtype.names or ()):
+            self.record[name] = old[name]
         self.weights, self.start, self.lines = weights, self.start.astype(dtype), self.lines.astype(dtype)
         _set_range(self.record, dtype)
 

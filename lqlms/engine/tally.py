@@ -54,17 +54,14 @@ def tally_loop() -> Any:
             for first in range(0, size, frame):
                 stop, totals[:] = min(first + frame, size), 0.0
                 for k in range(first, stop):
-                    row, ones, twos = (
-                        window(excess, (strip * size + k) * width, count),
-                        splat(sums, 0),
-                        splat(sums, 0),
-                    )
+                    row = window(excess, (strip * size + k) * width, count)
+                    plain = squares = splat(sums, 0)
                     for lane in range(0, whole, WIDTH):
                         errors = load(row, lane)
-                        ones, twos = add(ones, errors), multiply_add(errors, errors, twos)
+                        plain, squares = add(plain, errors), multiply_add(errors, errors, squares)
                         store(totals, lane, add(load(totals, lane), errors))
-                    sums[0, at(k)] += total(ones)
-                    sums[1, at(k)] += total(twos)
+                    sums[0, at(k)] += total(plain)
+                    sums[1, at(k)] += total(squares)
                 for lane in range(whole, count):
                     for k in range(first, stop):
                         error = excess[at(strip), at(k), at(lane)]

@@ -11,7 +11,7 @@ from lqlms.engine import Kernel, inline
 from lqlms.filtering import Filter
 from lqlms.parameters import Count, Part
 from lqlms.rules import LMS, Rule
-from lqlms.simulation.batch import reads
+from lqlms.simulation.strips import reads
 
 _CHUNK_NUMBERS = 2**18
 

@@ -85,8 +85,10 @@ class View(pn.viewable.Viewer):
         with block_comm():
             self.show(frame)
             for layout, _ in self._layout._models.values():
-                for model in layout.select({"type": UIElement}):
-                    patch_inline_stylesheets(model)
+                # A document knows its models, which spares a walk over them.
+                for model in list(layout.document.models if layout.document else layout.references()):
+                    if isinstance(model, UIElement):
+                        patch_inline_stylesheets(model)
         pn.io.push_notebook(self._layout)
 
     def __panel__(self) -> Any:

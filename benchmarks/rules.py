@@ -133,7 +133,7 @@ def arm_lms(x, d, taps):
 def compiled_peer():
     rule, size, rows = lqlms.LMS(mu=SMALL), 80_000, []
     x, d = data(size, np.float32)
-    for taps in 6, 16, 64, 256, 1024:
+    for taps in 6, 16, 37, 64, 256, 600, 1024, 2000:
         experiment = lqlms.Experiment(
             rule=rule, signal=signals.White(), taps=taps, trials=20, iterations=4000
         )
@@ -193,14 +193,33 @@ class OwnStep(lqlms.Rule):
         return y
 
 
+class OwnLoops(OwnStep):
+    def step(self, w, x, d, memory):
+        y = 0.0
+        for i in range(len(w)):
+            y += w[i] * x[i]
+        gain = self.mu / self.power * (d - y)
+        for i in range(len(w)):
+            w[i] += gain * x[i]
+        return y
+
+
+class OwnArrays(OwnStep):
+    def step(self, w, x, d, memory):
+        y = w @ x
+        w += self.mu / self.power * (d - y) * x
+        return y
+
+
 def own_rules():
-    x, d = data(SAMPLES, float)
+    (x, d), rules = data(SAMPLES, float), (lqlms.LqLMS(), OwnGain(), OwnStep(), OwnLoops(), OwnArrays())
     rows = []
-    for taps in 6, 64, 256, 1024:
-        calls = (partial(lqlms.adapt, rule, x, d, taps) for rule in (lqlms.LqLMS(), OwnGain(), OwnStep()))
-        built_in, *own = per_sample([(call, SAMPLES) for call in calls], rounds=9)
+    for taps in 6, 16, 64, 256, 1024:
+        calls = [(partial(lqlms.adapt, rule, x, d, taps), SAMPLES) for rule in rules]
+        built_in, *own = per_sample(calls, rounds=9)
         rows.append([taps, built_in, *(time / built_in for time in own)])
-    print_table("NLMS as a user's rule", ["L", "built in", "with gain, ratio", "with step, ratio"], rows)
+    header = ["L", "built in", "gain", "step, with dot and add_conjugate", "step, plain loops", "step, NumPy"]
+    print_table("NLMS as a user's rule, as a ratio of the built-in one's time", header, rows)
 
 
 if __name__ == "__main__":

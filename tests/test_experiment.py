@@ -124,6 +124,16 @@ def test_diverged_trials_are_counted_and_stay_in_the_mean():
     assert white.replace(rule=LqLMS(mu=50)).run().excess_mse[-1] == np.inf
 
 
+@pytest.mark.parametrize(("seed", "mu"), [(2, 0.24), (0, 0.3)])
+def test_a_trial_gets_one_verdict_whichever_loop_runs_it(seed, mu):
+    bursting = Experiment(
+        rule=LqLMS(q=np.inf, mu=mu), signal=signals.AR1(), system=np.arange(1, 9), taps=65, noise_variance=0,
+        start="zero", iterations=1000, seed=seed,
+    )  # fmt: skip
+    counts = [bursting.replace(trials=trials).run().diverged for trials in range(1, 13)]
+    assert set(np.diff(counts)) == {0, 1}
+
+
 def test_a_default_step_is_safe_for_the_loudest_stretch_of_a_recording():
     bursts = np.random.default_rng(0).standard_normal(20_000) * np.where(
         np.arange(20_000) % 10_000 < 300, 1, 0.01
@@ -144,6 +154,7 @@ def test_slow_growth_is_not_called_a_floor_still_to_come():
     entry = run_entry(Experiment(rule=LqLMS(q=np.inf, mu=0.05), signal=tone, iterations=100_000, trials=20))
     assert "still growing" in what_to_notice(entry, [], matched=True)
     assert entry.summary.growing and not entry.summary.settled and entry.ending[0].startswith(">")
+    assert run_entry(Experiment(signal=tone, iterations=40_000, trials=5)).summary.growing
     assert not run_entry(Experiment()).summary.growing
     assert not run_entry(Experiment(rule=LqLMS(mu=0.01))).summary.growing
 

@@ -1,13 +1,15 @@
 """Rules that users write themselves."""
 
 import math
+import types
 
+import numba
 import numpy as np
 import param
 import pytest
 
 import lqlms
-from lqlms import LMS, Experiment, Filter, LqLMS, Rule, adapt
+from lqlms import LMS, Experiment, Filter, LqLMS, Rule, adapt, signals
 from lqlms.engine import add_conjugate, dot
 
 X, D = np.random.default_rng(0).standard_normal((2, 300))
@@ -218,3 +220,55 @@ def test_a_subclass_never_runs_its_parents_gain():
 
     with pytest.raises(ValueError, match="no number 'mu'"):
         adapt(Halved(), X, D, 4)
+
+
+@numba.njit
+def _annealing(state):
+    return 1 / (1 + state.sample / 20)
+
+
+_HELPERS = types.ModuleType("helpers")
+_HELPERS.fading = _annealing
+
+
+class ThroughAModule(Rule):
+    def gain(self, e):
+        return 0.05 * e * _HELPERS.fading(self)
+
+
+class ThroughAnInnerFunction(Rule):
+    def gain(self, e):
+        def fading():
+            return 1 / (1 + self.sample / 20)
+
+        return 0.05 * e * fading()
+
+
+class ThroughAnAlias(Rule):
+    def gain(self, e):
+        state = self
+        return 0.05 * e / (1 + state.sample / 20)
+
+
+class StateNamedLikeItsHook(Rule):
+    def initial_state(self, taps):
+        return {"gain": -1.0}
+
+    def gain(self, e):
+        self.gain += 1
+        return 0.05 * e / (1 + self.gain / 20)
+
+
+@pytest.mark.parametrize(
+    "kind", [ThroughAModule, ThroughAnInnerFunction, ThroughAnAlias, StateNamedLikeItsHook]
+)
+def test_an_experiment_keeps_each_trials_state_however_a_hook_reaches_it(kind):
+    experiment = Experiment(rule=kind(), signal=signals.White(), noise_variance=0, iterations=200, trials=4)
+    scenario, excess = experiment.scenario, np.zeros(200)
+    for x, w in zip(scenario.inputs(range(4), 5), scenario.starting_weights(range(4)), strict=True):
+        for k in range(200):
+            line = x[k : k + 6][::-1]
+            error = (1 - w) @ line
+            excess[k] += error**2 / 4
+            w = w + 0.05 * error / (1 + k / 20) * line
+    np.testing.assert_allclose(experiment.run().excess_mse, excess, rtol=1e-9)

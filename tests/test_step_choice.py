@@ -207,6 +207,16 @@ def test_a_step_past_the_safe_limit_is_no_match():
         experiment.matched_step(rules.LMF())
 
 
+def test_a_slow_creep_is_not_taken_for_a_floor():
+    """Both rules seem to level off within 8000 iterations, far above where they end."""
+    matched = Experiment().matched_rule(rules.SetMembership())
+    assert 10 * np.log10(Experiment(rule=matched, iterations=60_000).run().floor) == pytest.approx(
+        -29.4, abs=0.4
+    )
+    with pytest.raises(NoMatch):
+        Experiment(rule=LqLMS(mu=0.1), signal=COLOURED, taps=8).matched_step(rules.LMF())
+
+
 def test_a_match_depends_on_neither_the_noise_level_nor_the_step_given():
     step = Experiment().matched_step(LqLMS(q=1))
     assert Experiment(noise_variance=0).matched_step(LqLMS(q=1, mu=1.9)) == step

@@ -55,6 +55,18 @@ def test_an_error_that_is_alike_in_neighbouring_taps(rule, system):
     assert worst_miss_db(experiment) < 0.4
 
 
+@pytest.mark.parametrize(("q", "taps", "iterations"), [(2, 64, 8000), (math.inf, 16, 1000)])
+def test_a_fall_that_outruns_its_theory_is_not_trusted(q, taps, iterations):
+    experiment = Experiment(
+        rule=LqLMS(q=q, mu=0.056),
+        signal=signals.AR1(pole=0.5),
+        taps=taps,
+        start="zero",
+        iterations=iterations,
+    )
+    assert worst_miss_db(experiment) > 5 and experiment.predict().trust == "poor"
+
+
 @pytest.mark.parametrize("change_at", [None, 0.5])
 def test_a_long_filter_that_lags_its_theory_is_not_trusted(change_at):
     experiment = Experiment(

@@ -74,6 +74,30 @@ def check_stores(hook: Hook, settings: Collection[str]) -> None:
             raise mistake(hook, f"{name} is read-only; hooks may change what initial_state adds", line)
 
 
+def may_use(hook: Hook | None, names: Collection[str]) -> bool:
+    """Whether a hook may read or write any of these on `self`. It may if it hands `self` to anything else."""
+    used = _attributes(hook) if hook else set()
+    return used is None or not used.isdisjoint(names)
+
+
+@functools.cache
+def _attributes(hook: Hook) -> set[str] | None:
+    try:
+        function = run_frontend(hook)
+    except Exception:  # compiling says why
+        return None
+    own, used = function.arg_names[0], set()
+    for statement in _statements(function):
+        value = getattr(statement, "value", None)
+        if isinstance(value, ir.Expr) and value.op == "getattr" and value.value.name == own:
+            used.add(value.attr)
+        elif isinstance(statement, ir.SetAttr) and statement.target.name == own:
+            used.add(statement.attr)
+        elif not isinstance(value, ir.Arg) and any(v.unversioned_name == own for v in statement.list_vars()):
+            return None
+    return used
+
+
 def _statements(function: Any) -> Iterator[Any]:
     return (statement for block in function.blocks.values() for statement in block.body)
 

@@ -39,18 +39,18 @@ def scoring_loop(dtype: np.dtype) -> Any:
 def tally_loop() -> Any:
     """The loop that adds trials to the `sums` of excess errors and of their squares, and to `weight_error`.
 
-    It marks a trial as `diverged` if its excess error over a frame is out of proportion to its reference.
-    The trials' arrays are strips × samples × trials, and `totals` is room for a number each.
+    It marks a trial as `diverged` if its excess error, smoothed over `memory` samples as a single filter's
+    is, is out of proportion to its reference. The trials' arrays are strips × samples × trials.
     """
 
     def loop(
-        excess: Any, distances: Any, diverged: Any, references: Any, totals: Any, frame: int, sums: Any,
-        weight_error: Any,
+        excess: Any, distances: Any, diverged: Any, references: Any, room: Any, frame: int, memory: int,
+        sums: Any, weight_error: Any,
     ) -> None:  # fmt: skip
-        _, size, width = excess.shape
+        (_, size, width), totals, recent = excess.shape, room[0], room[1]
         for strip in range(-(-len(diverged) // width)):
             count = min(width, len(diverged) - strip * width)
-            whole = count // WIDTH * WIDTH
+            whole, recent[:] = count // WIDTH * WIDTH, 0.0
             for first in range(0, size, frame):
                 stop, totals[:] = min(first + frame, size), 0.0
                 for k in range(first, stop):
@@ -68,15 +68,17 @@ def tally_loop() -> Any:
                         sums[0, at(k)] += error
                         sums[1, at(k)] += error * error
                         totals[at(lane)] += error
+                kept = np.exp((first - stop) / memory)
                 for lane in range(count):
-                    trial, mean = strip * width + lane, totals[lane] / (stop - first)
-                    diverged[trial] |= not is_stable(mean if stop == size else 0.0, mean, references[trial])
+                    level = recent[lane] = kept * recent[lane] + (1 - kept) * totals[lane] / (stop - first)
+                    trial = strip * width + lane
+                    diverged[trial] |= not is_stable(level if stop == size else 0.0, level, references[trial])
             for lane in range(count):
                 for k in range(len(weight_error)):
                     weight_error[at(k)] += distances[at(strip), at(k), at(lane)]
 
-    trials = (array_type(float, 3), array_type(float, 3), array_type(bool), _VECTOR, _VECTOR)
-    return compile_loop(loop, (*trials, numba.intp, _MATRIX, _VECTOR))
+    trials = (array_type(float, 3), array_type(float, 3), array_type(bool), _VECTOR, _MATRIX)
+    return compile_loop(loop, (*trials, numba.intp, numba.intp, _MATRIX, _VECTOR))
 
 
 @functools.cache

@@ -8,6 +8,7 @@ import numpy as np
 
 from lqlms.cache import shared
 from lqlms.engine import Normalization
+from lqlms.engine.checking import may_use
 from lqlms.engine.lanes import WIDTH, recursion_loop
 from lqlms.engine.state import aligned_zeros
 from lqlms.engine.tally import scoring_loop
@@ -15,7 +16,7 @@ from lqlms.filtering import Filter, first_record
 from lqlms.parameters import identity
 from lqlms.rules import Rule
 from lqlms.simulation.scenario import Scenario
-from lqlms.simulation.strips import data_in_strips, fits_lanes, reads, recording, strip_width
+from lqlms.simulation.strips import data_in_strips, fits_lanes, recording, strip_width
 
 _LONGEST_WITH_IDLE_LANES = 64
 _DOUBLE = np.dtype(float)
@@ -93,7 +94,9 @@ class Batches:
         """Its loop and record, and what the recording depends on. Mostly, all steps can share one."""
         kernel, record = self._rule.kernel(), first_record(self._rule, self._scenario.taps, _DOUBLE)
         form = kernel.direction is not None, kernel.normalization == Normalization.LARGEST
-        key = self._rule if "mu" in reads(kernel.direction) else (kernel, identity(self._rule, without="mu"))
+        key = (
+            self._rule if may_use(kernel.direction, {"mu"}) else (kernel, identity(self._rule, without="mu"))
+        )
         return recursion_loop(kernel.gain, kernel.leak, *form, record.dtype), record, key
 
     def _one_by_one(
@@ -110,7 +113,8 @@ class Batches:
             scoring_loop(self._dtype)(
                 clean[row], *ends, self._truth, lane, outcome.excess[strip], outcome.distances[strip]
             )
-            outcome.diverged[row] = result.diverged
+            # Where other trials run in lanes, all are left to the same test.
+            outcome.diverged[row] = result.diverged and not self._takes_lanes(trials)
 
 
 @shared

@@ -74,7 +74,7 @@ def _batches(iterations: int, trials: int) -> Iterator[range]:
 @shared
 def _unadapted_error(scenario: Scenario, trials: range) -> np.ndarray:
     """For each trial, a generous measure of the error that no adaptation at all would leave."""
-    frame = max(OPENING_SAMPLES, scenario.iterations // _SNAPSHOTS)
+    frame = max(OPENING_SAMPLES, scenario.taps, scenario.iterations // _SNAPSHOTS)
 
     def loudest(signals: np.ndarray) -> np.ndarray:
         starts = np.arange(0, scenario.iterations, frame)
@@ -82,6 +82,8 @@ def _unadapted_error(scenario: Scenario, trials: range) -> np.ndarray:
             frame, scenario.iterations
         )
 
+    if scenario.start == "zero":
+        return loudest(scenario.clean_outputs(trials))
     misses = scenario.starting_weights(trials) - scenario.responses[0, : scenario.taps]
     offset = np.sum(np.abs(misses) ** 2, axis=1) * loudest(scenario.inputs(trials, 0))
     return loudest(scenario.clean_outputs(trials)) + offset
@@ -124,7 +126,7 @@ def batch_by_batch(
     check_data_type(scenario, rule)
     every = _snapshot_spacing(size)
     frame = -(-size // max(1, size // max(every, OPENING_SAMPLES)))
-    runner = Batches(scenario, noise_variance, rule, every)
+    runner, memory = Batches(scenario, noise_variance, rule, every), max(OPENING_SAMPLES, scenario.taps)
     sums, weight_error, diverged = np.zeros((2, size)), np.zeros(len(runner.snapshots)), 0
     report = progress or (lambda done, total: None)
     allowance = noise_variance + rule.fields(scenario.taps).get("output_allowance", 0)
@@ -132,7 +134,7 @@ def batch_by_batch(
         count = min(batch.stop, trials) - batch.start
         outcome = runner.run(batch, count, lambda trial: report(trial, trials))
         references = _unadapted_error(scenario, batch) + allowance
-        tally_loop()(*outcome, references, np.empty(len(batch)), frame, sums, weight_error)
+        tally_loop()(*outcome, references, np.empty((2, len(batch))), frame, memory, sums, weight_error)
         diverged += int(np.count_nonzero(outcome.diverged))
         report(batch.start + count, trials)
         del outcome

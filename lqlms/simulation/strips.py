@@ -1,14 +1,13 @@
 """What the lanes need: which rules fit them, and a batch's data and recording in strips of trials."""
 
 import functools
-import inspect
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 
 from lqlms.cache import shared
 from lqlms.engine import Kernel, Normalization
+from lqlms.engine.checking import may_use
 from lqlms.engine.lanes import WIDTH, recording_loop
 from lqlms.engine.state import RUNNING_FIELDS, aligned_zeros, window_tables
 from lqlms.filtering import first_record
@@ -45,16 +44,6 @@ def data_in_strips(scenario: Scenario, trials: range) -> tuple[np.ndarray, ...]:
     return x, *(_in_strips(rows, width) for rows in others)
 
 
-def reads(*hooks: Any) -> set[str]:
-    """The attributes and globals that hooks name, and those that their helper functions name."""
-    names: set[str] = set()
-    for hook in filter(inspect.isfunction, hooks):
-        own = set(hook.__code__.co_names) - {hook.__name__}
-        helpers = (hook.__globals__.get(name) for name in own)
-        names |= own | reads(*(getattr(helper, "py_func", helper) for helper in helpers))
-    return names
-
-
 def _has_moves(kernel: Kernel) -> bool:
     """Whether the weights move along something other than the input, which has to be recorded too."""
     return bool(kernel.direction) or kernel.normalization == Normalization.LARGEST
@@ -65,7 +54,7 @@ def fits_lanes(rule: Rule, taps: int) -> bool:
     """Trials in lanes share one record, so the hooks must not depend on anything that changes in it."""
     kernel, changing = rule.kernel(), {*RUNNING_FIELDS, *rule.initial_state(taps)}
     longest = _LONGEST_IN_LANES // (2 if _has_moves(kernel) else 1)
-    return not (kernel.step or taps > longest or reads(*kernel.hooks) & changing)
+    return not (kernel.step or taps > longest or any(may_use(hook, changing) for hook in kernel.hooks))
 
 
 @shared

@@ -83,7 +83,14 @@ def summarize(run: Run) -> Summary:
 
 def _is_growing(weight_error: np.ndarray) -> bool:
     late = weight_error[len(weight_error) // 2 :: max(1, len(weight_error) // 16)]
-    return bool(len(late) > 4 and late[-1] > _DRIFT * late[0] and np.all(late[1:] > late[:-1]))
+    if len(late) <= 4 or not late[-1] > _DRIFT * late[0]:
+        return False
+    if np.all(late[1:] > late[:-1]):
+        return True
+    # A few trials wander as they rise. Then it takes a rise all through the run that dwarfs the wandering.
+    quarters = np.log(weight_error[len(weight_error) % 4 :] + 1e-300).reshape(4, -1)
+    rises = np.diff(quarters.mean(axis=1))
+    return bool(rises.min() > 0 and rises[1:].sum() > 3 * quarters[1:].std(axis=1).mean())
 
 
 def _scatter(stretch: np.ndarray) -> float:

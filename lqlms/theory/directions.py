@@ -8,10 +8,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lqlms.engine import Kernel, inline
+from lqlms.engine.checking import may_use
 from lqlms.filtering import Filter
 from lqlms.parameters import Count, Part
 from lqlms.rules import LMS, Rule
-from lqlms.simulation.strips import reads
 
 _CHUNK_NUMBERS = 2**18
 
@@ -30,10 +30,10 @@ def linear_form(rule: Rule) -> Rule | None:
         return None
     code = kernel.gain.__code__
     is_proportional = (code.co_code, code.co_names) == (plain.co_code, plain.co_names)
-    hidden = {"mu", "peak_desired", "damping", *unit.initial_state(1)}
+    hidden = {"mu", "peak_desired", "recent_error_power", "damping", *unit.initial_state(1)}
     return (
         unit
-        if is_proportional and "mu" not in unit.initial_state(1) and not reads(kernel.direction) & hidden
+        if is_proportional and "mu" not in unit.initial_state(1) and not may_use(kernel.direction, hidden)
         else None
     )
 

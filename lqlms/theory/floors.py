@@ -105,7 +105,14 @@ def floor_in_run(
         return math.inf
     level = run.excess_mse[(summary.since + scenario.iterations) // 2 :]
     is_early = summary.settled and 3 * (summary.time or 0) < 2 * len(level)
-    return float(level.mean()) if is_early else None
+    if not is_early:
+        return None
+    if not (rule.kernel().step or rule.initial_state(scenario.taps)):
+        # With no state to go on changing, a level that a long trial leaves behind was only a slow creep.
+        lasting, _ = simulated_floor(scenario._replace(iterations=1), noise_variance, rule, progress=progress)
+        if lasting * _LEVEL**2 < level.mean():
+            return None
+    return float(level.mean())
 
 
 @shared

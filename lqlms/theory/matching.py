@@ -18,6 +18,7 @@ from lqlms.theory.tuning import NOTCH, Dial, step_of, step_owner
 _MOST_NOTCHES = 48
 _FINEST = 1 / 64
 _WIDEST_GAP = math.log(1.7)  # between two floors that a straight line may join
+_JUMP = math.log(4)  # between the closest steps tried: no step has a floor in between
 _CLOSE_ENOUGH = math.log(10) * 0.02  # 0.2 dB
 
 
@@ -79,7 +80,7 @@ def matched_step(
 
     uphill = uphill_of(dial, scenario, progress)
     near, far = _bracket(gap, round(dial.home / NOTCH), uphill)
-    if gap(near) * gap(far) > 0 or math.inf in (gap(near), gap(far)):
+    if gap(near) * gap(far) > 0 or abs(gap(near) - gap(far)) > _JUMP or math.inf in (gap(near), gap(far)):
         if abs(gap(near)) < _CLOSE_ENOUGH:
             return dial.step(near * NOTCH)
         raise NoMatch(_explain(rule, dial.step(near * NOTCH), gap(near)))

@@ -116,7 +116,7 @@ def predict(
         raise NoTheory(reason)
     theory, mu = moments_of(scenario.signal, scenario.taps, rule, progress), rule.mu
     into_basis, of_outer = theory.basis.conj().T, theory.coordinates.of_outer
-    weights, falls, size = _mean_start(scenario), [], len(theory.decay)
+    weights, curves, falls, size = _mean_start(scenario), [], [], len(theory.decay)
     # K is the scatter about the mean error plus the mean error's own outer product.
     scatter = theory.coordinates.identity * (_OFFSET_VARIANCE * (scenario.start != "zero"))
     with np.errstate(over="ignore", invalid="ignore"):
@@ -124,13 +124,15 @@ def predict(
             noise, error = noise_variance + tail.power, into_basis @ (tail.best_weights - weights)
             transition = theory.transition(mu, noise)
             start, readout = np.append(scatter + of_outer(error), 1), np.append(theory.readout, tail.power)
-            curve = observe(transition, start, readout, stop - first)
-            falls.append(Fall(tail.best_weights - weights, noise, curve))
+            curves.append(observe(transition, start, readout, stop - first))
+            if error.any():
+                alone = observe(transition, np.append(of_outer(error), 1), readout, stop - first)
+                falls.append(Fall(tail.best_weights - weights, noise, alone))
             if stop < scenario.iterations:
                 error = _apply(_mean_transition(theory, mu, stop), error)
                 scatter = (np.linalg.matrix_power(transition, stop) @ start)[:size] - of_outer(error)
                 weights = tail.best_weights - theory.basis @ error
-    curve = np.concatenate([fall.curve for fall in falls])
+    curve = np.concatenate(curves)
     curve = np.where(np.isfinite(curve), np.maximum(curve, 0), np.inf)
     if mu == 0:
         floor = float(curve[-1])

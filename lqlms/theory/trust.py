@@ -25,14 +25,14 @@ _GOOD_SHARE, _ROUGH_SHARE = 0.125, 0.5  # of the step limit
 _GOOD_DB, _ROUGH_DB = 0.4, 2.0  # between the theory's floor and a short simulation's
 _USUAL_DESCENT_DB = 40.0
 _RARE_SHARE = 0.2
-_LAG_DB = {"good": 1.0, "rough": 3.0}
+_MISS_DB = {"good": 1.0, "rough": 3.0}
 _FALL_TRIALS, _FALL_OPERATIONS = 80, 2**28
 
 
 class Fall(NamedTuple):
-    """The predicted curve from the start or from a change of system."""
+    """The predicted curve of the mean weight error that the start or a change of system brings."""
 
-    error: np.ndarray  #: The mean weight error at its beginning.
+    error: np.ndarray
     noise_variance: float
     curve: np.ndarray
 
@@ -48,19 +48,19 @@ def judge(
 ) -> tuple[Trust, str]:
     """A verdict and a sentence that gives the main reason for it."""
     verdict = _by_assumptions(scenario, rule, theory, limit, curve, progress)
-    # A short filter's theory allows for the error's shape. A long one's does not, so try it.
-    if verdict[0] == "poor" or theory.coordinates.is_exact or has_tail(scenario):
+    # Only the theory of a short filter on white input allows for the error's shape. Elsewhere, try it.
+    if verdict[0] == "poor" or theory.overlap or has_tail(scenario):
         return verdict
-    lag = max((_lag_db(scenario, rule, fall, progress) for fall in falls if fall.error.any()), default=0)
-    if lag <= _LAG_DB[verdict[0]]:
+    miss = max((_miss_db(scenario, rule, fall, progress) for fall in falls), default=0)
+    if miss <= _MISS_DB[verdict[0]]:
         return verdict
-    return "rough" if lag <= _LAG_DB["rough"] else "poor", (
-        "Neighbouring taps start with like errors, so the real curve falls more slowly than the theory's."
+    return "rough" if miss <= _MISS_DB["rough"] else "poor", (
+        f"The theory misjudges how an error of this shape falls: a short simulation is {miss:.0f} dB away."
     )
 
 
-def _lag_db(scenario: Scenario, rule: Rule, fall: Fall, progress: Progress | None) -> float:
-    """How far a few trials stay above the predicted fall, at worst."""
+def _miss_db(scenario: Scenario, rule: Rule, fall: Fall, progress: Progress | None) -> float:
+    """How far some trials stray from the predicted fall, at worst."""
     taps, curve = scenario.taps, fall.curve
     samples = int(_FALL_OPERATIONS / operations(rule, taps))
     falling = int(np.sum(curve > 2 * curve[-1]))
@@ -72,7 +72,7 @@ def _lag_db(scenario: Scenario, rule: Rule, fall: Fall, progress: Progress | Non
     simulated = run_ensemble(alone, fall.noise_variance, rule, trials, progress).excess_mse
     edges = [0, *(size >> n for n in range((size // (4 * taps)).bit_length() - 1, 0, -1))]
     ratios = np.add.reduceat(simulated, edges) / np.add.reduceat(curve[:size], edges)
-    return 10 * math.log10(ratios.max())
+    return float(np.abs(10 * np.log10(ratios)).max())
 
 
 def _by_assumptions(

@@ -7,7 +7,7 @@ import numbers
 import operator
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 Measure = Callable[[Run], Mapping[str, Any]]
 Row = dict[str, Any]
+Path = tuple[str, ...]  # of names, from the experiment through its parts to a setting
 
 MOST_CELLS = 10**6
 _PARTS = ("rule", "signal", "system")
@@ -106,26 +107,44 @@ def _jobs(experiment: Experiment, cells: Sequence[Row]) -> list[Job]:
     """One copy of the experiment is changed from cell to cell, which is far quicker than making each."""
     base, copy, jobs = experiment.settings, experiment.replace(), []
     for cell in cells:
+        # Whole parts are replaced first, so that `rule` and `mu` can both be axes.
         for name in cell.keys() & base.keys():
             setattr(copy, name, cell[name])
         parts = {part: getattr(copy, part) if part in cell else base[part] for part in _PARTS}
-        for part, settings in _changes(base | parts, cell).items():
-            setattr(copy, part, parts[part].replace(**settings))
+        changes: dict[Path, Any] = {}
+        for name in (name for name in cell if name not in base):
+            changes[_find(name, base | parts, changes)] = cell[name]
+        for part, value in _changed(parts, changes).items():
+            setattr(copy, part, value)
         jobs.append(copy.job)
     return jobs
 
 
-def _changes(own: Row, cell: Row) -> dict[str, Row]:
-    """The cell's settings of each part. Whole parts are in `own`, so `rule` and `mu` can both be axes."""
-    changes: dict[str, Row] = {}
-    for name in [name for name in cell if name not in own]:
-        prefix, _, setting = str(name).rpartition(".")
-        owners = [part for part in _PARTS if prefix in ("", part) and setting in own[part].settings]
-        if len(owners) != 1 or setting in changes.get(owners[0], ()):
-            known = [*own, *(f"{part}.{setting}" for part in _PARTS for setting in own[part].settings)]
-            raise ValueError(f"Each axis must name a different one of {', '.join(known)}; got {name!r:.60}")
-        changes.setdefault(owners[0], {})[setting] = cell[name]
-    return changes
+def _paths(settings: Row) -> Iterator[Path]:
+    for name, value in settings.items():
+        yield (name,)
+        if isinstance(value, Value):
+            yield from ((name, *path) for path in _paths(value.settings))
+
+
+def _find(name: Any, settings: Row, taken: Container[Path]) -> Path:
+    """The one shortest path to a setting that ends as `name` does."""
+    ending, paths = tuple(str(name).split(".")), list(_paths(settings))
+    found = sorted((path for path in paths if path[-len(ending) :] == ending), key=len)
+    if not found or found[0] in taken or len(found[0]) in map(len, found[1:]):
+        known = ", ".join(map(".".join, sorted(paths, key=len)))
+        raise ValueError(f"Each axis must name a different one of {known}; got {name!r:.60}")
+    return found[0]
+
+
+def _changed(settings: Row, changes: Mapping[Path, Any]) -> Row:
+    """The new values of those settings that the paths go through."""
+    new = {}
+    for name in {path[0] for path in changes}:
+        value: Any = changes.get((name,), settings.get(name))
+        inner = {path[1:]: change for path, change in changes.items() if path[0] == name and path[1:]}
+        new[name] = value.replace(**_changed(value.settings, inner)) if inner else value
+    return new
 
 
 def _label(value: Any) -> Any:

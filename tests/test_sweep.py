@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lqlms import LMS, Experiment, LqLMS, signals, systems
+from lqlms import LMS, Experiment, FixedPoint, LqLMS, signals, systems
 from lqlms.sweeping import sweep
 
 SMALL = Experiment(signal=signals.White(), iterations=1000, trials=8)
@@ -82,6 +82,14 @@ def test_any_setting_and_any_measure():
     )
     assert list(result["rule"]) == ["LMS()"] * 2 + ["LqLMS()"] * 2
     assert before.settings == Experiment(iterations=500, trials=4).settings
+
+
+@pytest.mark.parametrize("name", ["mu", "rule.mu", "rule.rule.mu"])
+def test_a_setting_of_the_rule_inside_a_rule(name):
+    grid = {"rule.rule": [LMS(), LqLMS(q=1)], "weight_bits": [8], name: [0.05]}
+    result = sweep(SMALL.replace(rule=FixedPoint()), grid, progress=False)
+    expected = [FixedPoint(rule.replace(mu=0.05), weight_bits=8) for rule in grid["rule.rule"]]
+    assert list(result["floor"]) == [SMALL.replace(rule=rule).run().floor for rule in expected]
 
 
 def test_holoviews_plots_the_table(table):

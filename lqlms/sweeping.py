@@ -1,13 +1,13 @@
 """Running an experiment over a grid of settings."""
 
 import contextlib
+import functools
 import itertools
 import math
 import numbers
-import operator
 import os
 import threading
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed
 from typing import TYPE_CHECKING, Any
 
@@ -113,7 +113,7 @@ def _jobs(experiment: Experiment, cells: Sequence[Row]) -> list[Job]:
         parts = {part: getattr(copy, part) if part in cell else base[part] for part in _PARTS}
         changes: dict[Path, Any] = {}
         for name in (name for name in cell if name not in base):
-            changes[_find(name, base | parts, changes)] = cell[name]
+            changes[_find(name, tuple((base | parts).items()), tuple(changes))] = cell[name]
         for part, value in _changed(parts, changes).items():
             setattr(copy, part, value)
         jobs.append(copy.job)
@@ -127,9 +127,10 @@ def _paths(settings: Row) -> Iterator[Path]:
             yield from ((name, *path) for path in _paths(value.settings))
 
 
-def _find(name: Any, settings: Row, taken: Container[Path]) -> Path:
+@functools.lru_cache(maxsize=16)
+def _find(name: Any, settings: tuple[tuple[str, Any], ...], taken: tuple[Path, ...]) -> Path:
     """The one shortest path to a setting that ends as `name` does."""
-    ending, paths = tuple(str(name).split(".")), list(_paths(settings))
+    ending, paths = tuple(str(name).split(".")), list(_paths(dict(settings)))
     found = sorted((path for path in paths if path[-len(ending) :] == ending), key=len)
     if not found or found[0] in taken or len(found[0]) in map(len, found[1:]):
         known = ", ".join(map(".".join, sorted(paths, key=len)))
@@ -210,7 +211,8 @@ def _spread(
         futures, done = [], 0
         try:
             if executor is None:  # or every thread would begin by drawing the same numbers
-                list(pool.map(operator.call, draws(*tasks[0][0])))
+                for draw in draws(*tasks[0][0]):
+                    pool.submit(draw)
             for task in tasks:
                 futures.append(pool.submit(_run_cells, task, measure, check if executor is None else None))
             for future in as_completed(futures):

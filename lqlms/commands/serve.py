@@ -63,6 +63,7 @@ def run(options: argparse.Namespace) -> int:
     warm_up([*FAMILY, *(kind() for kind in rules.BUILT_IN if options.origin)])
     Page()
     gc.freeze()  # Panel collects garbage whenever a visitor leaves; this spares it the libraries' objects
+    gc.set_threshold(*gc.get_threshold()[:2], 500)  # a full collection stops a class for half a second
     password = os.environ.get(PASSWORD_VARIABLE)
     login = {
         "basic_auth": password,

@@ -181,13 +181,17 @@ def _move(self: Any, form: int, weights: Any, gain: float, h: Any, line: Any) ->
     factors = splat(h, gain), splat(h, self.half), splat(h, self.weight_place)
     taps, i, dense, newest = len(h), 0, form != LARGEST, _newest(line)
     moves, older = _newest(h) if dense and form > POWER else newest, _delayed(newest)
-    even = odd = splat(h, 0)
+    sum0 = sum1 = sum2 = sum3 = splat(h, 0)
     while i + WIDTH < taps:
-        even, odd = odd, multiply_add(_moved(dense, weights, i, moves, factors), older, even)
+        ahead = multiply_add(_moved(dense, weights, i, moves, factors), older, sum0)
+        # With no update to wait for, more sums are needed to keep the processor busy.
+        sum0, sum1, sum2, sum3 = (sum1, ahead, sum2, sum3) if dense else (sum1, sum2, sum3, ahead)
         i += WIDTH
         moves, older = load(h, i), load(line, i - 1)
     last = _moved(dense, weights, i, first(moves, taps - i), factors)
-    self.older_terms = total(add(multiply_add(last, older, even), odd))
+    self.older_terms = total(
+        add(multiply_add(last, older, sum0), sum1 if dense else add(sum1, add(sum2, sum3)))
+    )
 
 
 @inline

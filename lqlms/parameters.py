@@ -5,7 +5,7 @@ import functools
 import hashlib
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -243,3 +243,13 @@ class Value(param.Parameterized):
         return f"{type(self).__name__}({', '.join(shown)})"
 
     __str__ = __repr__
+
+
+def changed_settings(settings: Mapping[str, Any], changes: Mapping[tuple[str, ...], Any]) -> dict[str, Any]:
+    """What `replace` takes to make these changes. Each is at a path of names that leads through parts."""
+    new = {}
+    for name in {path[0] for path in changes}:
+        value: Any = changes.get((name,), settings.get(name))
+        inner = {path[1:]: change for path, change in changes.items() if path[0] == name and path[1:]}
+        new[name] = value.replace(**changed_settings(value.settings, inner)) if inner else value
+    return new

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lqlms.experiment import Experiment
-from lqlms.parameters import Progress, Value, check_number
+from lqlms.parameters import Progress, Value, changed_settings, check_number
 from lqlms.simulation.ensemble import Job, Run, batch_by_batch, draws
 from lqlms.theory.convergence import summarize
 
@@ -114,7 +114,7 @@ def _jobs(experiment: Experiment, cells: Sequence[Row]) -> list[Job]:
         changes: dict[Path, Any] = {}
         for name in (name for name in cell if name not in base):
             changes[_find(name, tuple((base | parts).items()), tuple(changes))] = cell[name]
-        for part, value in _changed(parts, changes).items():
+        for part, value in changed_settings(parts, changes).items():
             setattr(copy, part, value)
         jobs.append(copy.job)
     return jobs
@@ -136,16 +136,6 @@ def _find(name: Any, settings: tuple[tuple[str, Any], ...], taken: tuple[Path, .
         known = ", ".join(map(".".join, sorted(paths, key=len)))
         raise ValueError(f"Each axis must name a different one of {known}; got {name!r:.60}")
     return found[0]
-
-
-def _changed(settings: Row, changes: Mapping[Path, Any]) -> Row:
-    """The new values of those settings that the paths go through."""
-    new = {}
-    for name in {path[0] for path in changes}:
-        value: Any = changes.get((name,), settings.get(name))
-        inner = {path[1:]: change for path, change in changes.items() if path[0] == name and path[1:]}
-        new[name] = value.replace(**_changed(value.settings, inner)) if inner else value
-    return new
 
 
 def _label(value: Any) -> Any:

@@ -123,7 +123,7 @@ class FixedPoint(Rule):
 
     def fields(self, taps: int) -> dict[str, Any]:
         data, weight = self.data_word, self.weight_word
-        # Otherwise the quick sum's error is bounded by its depth and by the sizes of its terms.
+        # The quick sum is exact if it fits a double. If not, its depth and its terms bound its error.
         is_exact = data.bits + weight.bits + taps.bit_length() <= 54
         constants = {
             "half": self.half,

@@ -12,7 +12,7 @@ from bokeh.models import NumeralTickFormatter
 from numpy.typing import ArrayLike
 
 from lqlms.experiment import Experiment
-from lqlms.parameters import Progress, Value, check_samples, reject_unknown, settings_of
+from lqlms.parameters import Progress, Value, changed_settings, check_samples, reject_unknown, settings_of
 from lqlms.plots.learning import Curve, LearningPlot
 from lqlms.plots.style import PALETTE
 from lqlms.rules import Rule
@@ -159,7 +159,7 @@ class Explorer(pn.viewable.Viewer):
             )
 
         def change(value: Any) -> None:
-            session.change(**_changes(self.experiment, paths[slider], value))
+            session.change(**changed_settings(self.experiment.settings, {paths[slider]: value}))
 
         declared = type(owner()).param[name]
         control = make_control(
@@ -185,12 +185,6 @@ def _paths(model: param.Parameterized) -> Iterator[tuple[str, ...]]:
     for name, part in settings_of(model).items():
         if isinstance(part, Value):
             yield from ((name, *path) for path in _paths(part))
-
-
-def _changes(model: Any, path: Sequence[str], value: Any) -> dict[str, Any]:
-    """What `model.replace` takes to set the setting at the end of `path`."""
-    part = getattr(model, path[0])
-    return {path[0]: part.replace(**_changes(part, path[1:], value)) if path[1:] else value}
 
 
 def explore(

@@ -19,6 +19,7 @@ from lqlms.rules import LqLMS, Rule
 MAX_TAPS = 2**20
 MAX_HISTORY_BYTES = 2**32
 _DOUBLE = np.dtype(float)
+_MEMORY_TYPES: dict[Any, Any] = {}
 
 
 class DivergenceWarning(RuntimeWarning):
@@ -249,6 +250,7 @@ class Filter:
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(copy.deepcopy(attributes))
+        self._state_names = _state_names(self.rule, self.taps)
         if self._dtype is not None:
             self._prepare(self._dtype)
 
@@ -262,29 +264,40 @@ def first_record(rule: Rule, taps: int, dtype: np.dtype) -> np.ndarray:
 @functools.lru_cache(maxsize=256)
 def _loop_for(rule: Rule, taps: int, dtype: np.dtype, memory_type: Any) -> Any:
     record, guarded = first_record(rule, taps, dtype).dtype, "regularization" in rule.fields(taps)
-    return serial_loop(rule.kernel(), record, dtype, memory_type or numba.types.none, guarded)
+    return serial_loop(rule.kernel(), record, dtype, memory_type, guarded)
 
 
 @functools.lru_cache(maxsize=256)
 def _state_names(rule: Rule, taps: int) -> list[str]:
-    hidden = {*rule.settings, "regularization", "output_allowance"}
-    return [name for name in rule.fields(taps) if name not in hidden and not name.startswith("_")]
+    hidden, fields = {*rule.settings, "regularization", "output_allowance"}, rule.fields(taps)
+    return [name for name in fields if name in rule.initial_state(taps).keys() - hidden and name[0] != "_"]
 
 
-def _memory_type(rule: Rule, memory: Any) -> Any:
+def _memory_layout(rule: Rule, memory: Any) -> Any:
+    """What Numba's type for `memory` depends on. Asking Numba takes longer than filtering 5,000 samples."""
     if memory is None:
         return None
-    if not all(type(part) is np.ndarray for part in (memory if isinstance(memory, tuple) else [memory])):
+    parts = memory if isinstance(memory, tuple) else [memory]
+    if not all(type(part) is np.ndarray for part in parts):
         raise ValueError(
             f"{type(rule).__name__}.make_memory must return an array or a tuple of arrays; got {memory!r:.60}"
         )
-    return numba.typeof(memory)
+    return type(memory), *[(part.dtype, part.ndim, part.flags.num) for part in parts]
+
+
+def _memory_type(rule: Rule, memory: Any) -> Any:
+    layout = _memory_layout(rule, memory)
+    if layout not in _MEMORY_TYPES:
+        _MEMORY_TYPES[layout] = numba.typeof(memory)
+    return _MEMORY_TYPES[layout]
 
 
 def _widen_memory(old: Any, new: Any) -> Any:
     if isinstance(old, tuple):
         return tuple(map(_widen_memory, old, new))
-    return None if old is None else old.astype(new.dtype)
+    if old is None or old.shape != new.shape:  # another release's scratch space
+        return new
+    return old.astype(new.dtype)
 
 
 def adapt(rule: Rule, x: ArrayLike, d: ArrayLike, taps: int | None = None, **options: Any) -> Result:

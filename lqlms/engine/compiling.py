@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from llvmlite.ir import FunctionType
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 
@@ -81,6 +82,29 @@ def local_copy(_: Any, record: Any) -> Any:
         return copy
 
     return record(record), generate
+
+
+@intrinsic
+def copy_record(_: Any, target: Any, source: Any) -> Any:
+    """Numba's own assignment goes byte by byte, which keeps a `local_copy` out of the registers."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        cgutils.raw_memcpy(builder, *args, context.get_constant(numba.intp, 1), target.size)
+        return context.get_dummy_value()
+
+    return numba.none(target, target), generate
+
+
+@intrinsic
+def rarely(_: Any, condition: Any) -> Any:
+    """`condition`, marked as seldom true, so that the usual path keeps the registers."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bit = args[0].type
+        expect = cgutils.get_or_insert_function(builder.module, FunctionType(bit, [bit, bit]), "llvm.expect.i1")
+        return builder.call(expect, [args[0], bit(0)])
+
+    return numba.boolean(numba.boolean), generate
 
 
 def array_type(dtype: Any, ndim: int = 1, readonly: bool = False) -> Any:

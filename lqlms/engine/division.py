@@ -6,6 +6,7 @@ division that could have been done ahead, which costs a short filter a quarter o
 
 from typing import Any
 
+from numba import types
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
@@ -18,6 +19,10 @@ class _Lower(Lower):
             for instruction in block.instructions:
                 if instruction.opname == "fdiv":
                     instruction.flags.append("nsz")  # Numba adds its own flags only where there are none
+        records = {f"arg.{name}" for name in self.fndesc.args if isinstance(self.typeof(f"arg.{name}"), types.Record)}
+        for argument in self.function.args:
+            if argument.name in records:
+                argument.add_attribute("noalias")
         super().post_lower()
 
 

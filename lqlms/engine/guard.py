@@ -6,7 +6,7 @@ Both compare the signals only with their own past, so neither depends on the uni
 from typing import Any
 
 from lqlms.engine.arithmetic import abs2
-from lqlms.engine.compiling import inline
+from lqlms.engine.compiling import inline, rarely
 
 LEVEL_DROP_DAMPING = 0.2  # the share of the step that is kept when both signals drop for good
 OPENING_SAMPLES = 32  # before this, a steady signal's mean power is too uncertain for the usual test
@@ -36,7 +36,7 @@ def level_drop_damping(state: Any, damping: float) -> float:
 def input_has_risen(state: Any) -> bool:
     """Whether the input is now so much louder that all before it was a quiet opening."""
     risen = state._input_energy > state._rise_level * state._seen
-    if risen or state.sample == OPENING_SAMPLES:
+    if rarely(risen or state.sample == OPENING_SAMPLES):
         factor = RISE if state.sample >= OPENING_SAMPLES else OPENING_RISE
         state._rise_level = factor * state._input_energy / state._seen
     return risen and state.sample > 0 and state.regularization > 0
@@ -48,18 +48,26 @@ def learned_only_noise(state: Any) -> bool:
 
 
 @inline
-def track_desired(state: Any, desired: Any) -> None:
+def track_input(state: Any, sample: Any) -> None:
+    state._input_energy += abs2(sample)
+    state._seen += 1.0
+
+
+@inline
+def track_desired(state: Any, desired: Any, guarded: bool) -> None:
     power = abs2(desired)
-    state._past_desired_energy = state._desired_energy
-    state._desired_energy += power
+    if guarded:
+        state._past_desired_energy = state._desired_energy
+        state._desired_energy += power
     state._recent_desired += state._smoothing * (power - state._recent_desired)
     state.peak_desired = max(state.peak_desired, state._recent_desired)
 
 
 @inline
-def track_error(state: Any, error: Any) -> None:
+def track_error(state: Any, error: Any, guarded: bool) -> None:
     power = abs2(error)
-    state._error_energy += power
+    if guarded:
+        state._error_energy += power
     state.recent_error_power += state._smoothing * (power - state.recent_error_power)
     state._peak_error = max(state._peak_error, state.recent_error_power)
 

@@ -27,6 +27,7 @@ class Kernel(NamedTuple):
     leak: Hook | None = None
     step: Hook | None = None
     normalization: Normalization = Normalization.NONE
+    uses_power: bool = True  # a `step` that needs no `power` or `peak_power` is spared their upkeep
 
     @property
     def hooks(self) -> list[Hook]:

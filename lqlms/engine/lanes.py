@@ -13,7 +13,7 @@ import numpy as np
 
 from lqlms.engine.checking import check_hooks
 from lqlms.engine.compiling import array_type, compile_loop, hook, inline, local_copy
-from lqlms.engine.guard import LEVEL_DROP_DAMPING, input_has_risen, pause_damping
+from lqlms.engine.guard import LEVEL_DROP_DAMPING, input_has_risen, pause_damping, track_input
 from lqlms.engine.kernel import Hook, Kernel, Normalization
 from lqlms.engine.listening import begin, listen, no_leak, step_scale
 from lqlms.engine.simd import VECTOR_BYTES, add, element, load, multiply_add, pack, splat, store, window
@@ -47,6 +47,7 @@ def recording_loop(direction: Hook | None, kind: Normalization, record: np.dtype
             for k in range(size):
                 line, h = window(lines, size - 1 - k, taps), window(lines, h_offset + size - 1 - k, taps)
                 norm, tap = listen(state, normalization, direction, tables, ties, h, line)
+                track_input(state, line[0])
                 state.damping = pause_damping(state, taps)
                 if input_has_risen(state) or state.damping < LEVEL_DROP_DAMPING or (k and state._rescales):
                     break

@@ -55,8 +55,6 @@ def listen(state: Any, normalization: int, direction: Any, tables: Any, ties: An
     norm, state._fresh_power = sliding_sum(tables, state._fresh_power, age, x, x, True)
     state.power = norm
     state.peak_power = max(state.peak_power, norm)
-    state._input_energy += abs2(x[0])
-    state._seen += 1.0
     tap = 0
     if normalization == Normalization.LARGEST:
         tap = largest_tap(state, norm_table, ties, age, x)

@@ -9,7 +9,7 @@ from numba.extending import overload
 
 from lqlms.engine.arithmetic import abs2, copy, dot, update_and_filter
 from lqlms.engine.checking import check_hooks
-from lqlms.engine.compiling import array_type, compile_loop, hook, inline, local_copy
+from lqlms.engine.compiling import array_type, compile_loop, copy_record, hook, inline, local_copy, rarely
 from lqlms.engine.guard import (
     LEVEL_DROP_DAMPING,
     input_has_risen,
@@ -19,6 +19,7 @@ from lqlms.engine.guard import (
     pause_damping,
     track_desired,
     track_error,
+    track_input,
 )
 from lqlms.engine.kernel import Kernel, Normalization
 from lqlms.engine.listening import begin, conjugate, listen, no_leak, step_scale
@@ -71,7 +72,7 @@ def serial_loop(kernel: Kernel, record: np.dtype, dtype: np.dtype, memory_type: 
     check_hooks(kernel, record, dtype, memory_type)
     gain, step = hook(kernel.gain), hook(kernel.step)
     leaks, leak = kernel.leak is not None, hook(kernel.leak) or no_leak
-    normalization = int(kernel.normalization)
+    normalization, uses_power = int(kernel.normalization), kernel.uses_power
     whole_step, one_tap = step is not None, kernel.normalization == Normalization.LARGEST
     dense, single = not (whole_step or one_tap), np.finfo(dtype).bits == 32
     direction = hook(kernel.direction) or (conjugate if dtype.kind == "c" and dense else None)
@@ -86,7 +87,7 @@ def serial_loop(kernel: Kernel, record: np.dtype, dtype: np.dtype, memory_type: 
             return BAD_DATA
         position, h_offset = state._position, direction_row * lines.shape[1]
         pending = _narrow(state._pending_gain, w)
-        tap, ready = state._pending_tap, 0
+        tap, norm = state._pending_tap, 0.0
         next_snapshot = -state.sample % every if every else -1
         if state.sample == 0:
             begin(state, direction, window(lines, h_offset + position, taps), window(lines, position, taps))
@@ -95,14 +96,14 @@ def serial_loop(kernel: Kernel, record: np.dtype, dtype: np.dtype, memory_type: 
             for i in range(taps):
                 state._start_power += abs2(start[i])
         for k in range(size):
-            if ready == 0:
+            if rarely(state._ready == 0):
                 # Samples go in ahead of their use: a vector load stalls on a store that was just made.
                 if position == 0:
                     position = _make_room(state, lines)
-                ready = min(position, size - k)
-                for i in range(ready):
+                state._ready = min(position, size - k)
+                for i in range(state._ready):
                     lines[0, at(position - 1 - i)] = x[at(k + i)]
-            ready -= 1
+            state._ready -= 1
             position -= 1
             line, h = window(lines, position, taps), window(lines, h_offset + position, taps)
             desired = d[at(k)]
@@ -115,18 +116,20 @@ def serial_loop(kernel: Kernel, record: np.dtype, dtype: np.dtype, memory_type: 
                 y = dot(w, line) + pending * line[at(tap)]
                 w[at(tap)] += pending
 
-            norm, tap = listen(state, normalization, direction, tables, ties, h, line)
-            if single and dense and (0.0 < state.power < 1e-30 or state.peak_power > 1e30):
+            track_input(state, line[0])
+            if uses_power or rarely(state._start_power > 0):  # the test for divergence needs it then
+                norm, tap = listen(state, normalization, direction, tables, ties, h, line)
+            if single and dense and rarely(0.0 < state.power < 1e-30 or state.peak_power > 1e30):
                 y = dot(w, line) * 1.0  # float32 cannot hold the h·x of the shortcut above
             state.damping = pause_damping(state, taps) if guarded else 1.0
-            track_desired(state, desired)
-            if guarded and state.damping < LEVEL_DROP_DAMPING:
+            track_desired(state, desired, guarded)
+            if guarded and rarely(state.damping < LEVEL_DROP_DAMPING):
                 state.damping = level_drop_damping(state, state.damping)
-            if guarded and input_has_risen(state) and learned_only_noise(state):
+            if guarded and rarely(input_has_risen(state)) and learned_only_noise(state):
                 copy(w, start)
                 state._error_energy = state._past_desired_energy
                 y = dot(w, line) * 1.0
-            if k == next_snapshot:
+            if rarely(k == next_snapshot):
                 copy(window(history, k // every * taps, taps), w)
                 next_snapshot += every
 
@@ -139,11 +142,11 @@ def serial_loop(kernel: Kernel, record: np.dtype, dtype: np.dtype, memory_type: 
                 pending *= np.conj(line[at(tap)])
             out[at(k)] = y
             out[at(size + k)] = desired - out[at(k)]
-            track_error(state, error)
+            track_error(state, error, guarded)
             state.sample += 1
 
         state._position, state._pending_gain, state._pending_tap = position, pending, tap
-        states[0] = state
+        copy_record(states[0], state)
         final = window(out, 2 * size, taps)
         if dense:
             keep = leak(state) if state.sample else 1.0

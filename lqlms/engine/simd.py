@@ -117,6 +117,12 @@ def add(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def multiply(_: Any, a: Any, b: Any) -> Any:
+    """Slot by slot, so on complex vectors this multiplies the real parts and the imaginary parts."""
+    return a(a, a), lambda context, builder, signature, args: builder.fmul(*args)
+
+
+@intrinsic
 def conjugated(_: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         signs = ir.Constant(vector.llvm, [1.0, -1.0] * (vector.slots // 2))

@@ -15,7 +15,7 @@ from lqlms.engine.simd import VECTOR_BYTES
 _FIXED_FIELDS = {"taps": 0, "regularization": 0.0, "output_allowance": 0.0}
 _LEVELS = "power peak_power peak_desired recent_error_power damping"
 RUNNING_FIELDS = {"sample": 0, **dict.fromkeys(_LEVELS.split(), 0.0)}
-_COUNTS = "_seed _position _span _pending_tap _age _fresh_ties _rescales"
+_COUNTS = "_seed _position _ready _span _pending_tap _age _fresh_ties _rescales"
 _WINDOWS = "_fresh_power _fresh_norm _fresh_largest _inverse_level"
 _LIMITS = "_largest_power _silent_power _widest_norm _negligible"
 _GUARD = "_seen _input_energy _desired_energy _past_desired_energy _error_energy _rise_level"

@@ -15,13 +15,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from lqlms.engine import inline
-from lqlms.engine.arithmetic import copy
+from lqlms.engine.arithmetic import copy, dot
+from lqlms.engine.compiling import rarely
 from lqlms.engine.simd import (
     VECTOR_BYTES,
     Vector,
     add,
     first,
     load,
+    multiply,
     multiply_add,
     splat,
     store,
@@ -32,8 +34,10 @@ from lqlms.engine.windows import at
 
 WIDTH = VECTOR_BYTES // 8
 SLACK = 2 * WIDTH  # the room behind the taps that whole vectors may touch
+AHEAD = 512  # how many input words fit in front of the delay line
 FACTOR_BITS = 16
 TABLE_STEPS, TABLE_ONE = 4096, 2**15
+STALE = -1.0
 OPENING, MEMORY = 32, 2**20  # in samples
 RISE, USELESS = 6.0, 15 / 16
 OVERLOAD_SHARE, OVERLOAD_SAMPLES = 0.1, 256
@@ -44,8 +48,9 @@ INPUT, DESIRED, OUTPUT, ERROR, WEIGHTS = range(5)
 SATURATIONS = ("input", "desired", "output", "error", "weights")
 REGISTERS = {
     "overloaded_at": -1,
-    "older_terms": np.nan,  # the next output less its newest tap's term, or NaN if that is not known
-    **dict.fromkeys(["head", "norm_high", "norm_low", "ties", "tap", "draw", "in_spare"], 0),
+    "next_output": 0.0,  # before it is cut to a whole word
+    "sure_within": STALE,  # its rounding errors are harmless while its fraction is this close to a half
+    **dict.fromkeys(["position", "words_ahead", "norm_high", "norm_low", "ties", "tap", "draw", "in_spare"], 0),
     **dict.fromkeys(["largest", "peak_norm", "level", "overload", "loudest", "weight_bound"], 0.0),
     **dict.fromkeys(["heard", "heard_input", "heard_desired", "heard_error", "rise_mark"], 0.0),
 }
@@ -76,32 +81,6 @@ def _split_product(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def _newest(_: Any, line: Any) -> Any:
-    """A line's first vector, read element by element: one load would stall on the stores just made."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(line)(context, builder, args[0]).data
-        vector = signature.return_type.llvm(None)
-        for index in map(ir.IntType(32), range(WIDTH)):
-            sample = builder.load_atomic(builder.gep(data, [index]), "monotonic", 8)  # so that none merge
-            vector = builder.insert_element(vector, sample, index)
-        return vector
-
-    return Vector(line.dtype)(line), generate
-
-
-@intrinsic
-def _delayed(_: Any, vector: Any) -> Any:
-    """Each element one place later, after a zero."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        order = ir.Constant(ir.VectorType(ir.IntType(32), WIDTH), [WIDTH, *range(WIDTH - 1)])
-        return builder.shuffle_vector(args[0], vector.llvm(None), order)
-
-    return vector(vector), generate
-
-
-@intrinsic
 def _in_doubles(_: Any, w: Any, spare: Any) -> Any:
     """`w` if it holds doubles, else `spare`."""
     return spare(w, spare), lambda _, __, ___, args: args[w.dtype != types.float64]
@@ -120,12 +99,27 @@ def whole(value: Any, half: float) -> Any:
 
 
 @inline
+def _quantise(self: Any, sample: Any) -> float:
+    return whole(sample * self.data_scale, self.half)
+
+
+@inline
+def _sign(value: float) -> float:
+    return (value > 0) * 1.0 - (value < 0) * 1.0
+
+
+@inline
+def _clamp(self: Any, value: float) -> float:
+    return max(min(value, self.data_limit - 1.0), -self.data_limit)
+
+
+@inline
 def _saturate(self: Any, value: float, kind: int) -> float:
     """A data word. Saturation is rare, and a branch keeps it out of the path from one sample to the next."""
-    if abs(value + 0.5) < self.data_limit:
-        return value
-    _count(self, kind)
-    return self.data_limit - 1.0 if value > 0 else -self.data_limit
+    if rarely(abs(value + 0.5) > self.data_limit):
+        _count(self, kind)
+        return _clamp(self, value)
+    return value
 
 
 @inline
@@ -145,20 +139,20 @@ def _saturate_weights(self: Any, weights: Any) -> None:
     for i in range(len(weights)):
         if not bottom <= weights[at(i)] <= top:
             weights[at(i)] = top if weights[at(i)] > 0 else bottom
-            self.older_terms = np.nan
+            self.sure_within = STALE
             _count(self, WEIGHTS)
         bound = max(bound, abs(weights[at(i)]))
     self.weight_bound = bound
 
 
 @inline
-def _output(self: Any, weights: Any, line: Any, sample: float) -> float:
-    """Finish the sum that the last update began. There are zeros behind the weights."""
-    estimate = self.older_terms + (weights[0] * sample + self.half)
-    y = np.floor(estimate)
-    if abs(estimate - y - 0.5) <= 0.5 - self.rounding_share * self.loudest:
+def _output(self: Any, weights: Any, line: Any) -> float:
+    """Round the sum that the last update made. There are zeros behind the weights."""
+    y = np.floor(self.next_output)
+    if not rarely(abs(self.next_output - y - 0.5) > self.sure_within):
         return y
-    # Long words need over 53 bits, and this once that could change the result. Or no sum was begun.
+    self.sure_within = 0.5 - self.rounding_share * self.loudest
+    # Long words need over 53 bits, and this once that could change the result. Or the sum is stale.
     units = rests = splat(line, 0)
     for i in range(0, len(line), WIDTH):
         unit, rest = _split_product(load(weights, i), load(line, i))
@@ -167,31 +161,40 @@ def _output(self: Any, weights: Any, line: Any, sample: float) -> float:
 
 
 @inline
-def _moved(dense: bool, weights: Any, i: int, h: Any, factors: Any) -> Any:
-    (gains, halves, places), vector = factors, load(weights, i)
-    if dense:
-        vector = multiply_add(_floor(multiply_add(gains, h, halves)), places, vector)
-        store(weights, i, vector)
-    return vector
+def _move_vector(weights: Any, i: int, h: Any, factors: Any, line: Any, sums: Any, hurry: bool) -> Any:
+    """`hurry` adds the changes' terms to the old weights', which is more work but is done sooner."""
+    (gains, halves, places), old, x = factors, load(weights, i), load(line, i - 1)
+    changes = _floor(multiply_add(gains, h, halves))
+    new = multiply_add(changes, places, old)
+    store(weights, i, new)
+    if hurry:
+        return multiply_add(changes, multiply(x, places), multiply_add(old, x, sums))
+    return multiply_add(new, x, sums)
 
 
 @inline
-def _move(self: Any, form: int, weights: Any, gain: float, h: Any, line: Any) -> None:
-    """Add gain·h to the weights, in last places, unless h is one tap. Also begin the next output's sum."""
+def _move_all(self: Any, weights: Any, gain: float, h: Any, line: Any) -> float:
+    """Add gain·h to the weights, in last places. Returns the next output's sum."""
     factors = splat(h, gain), splat(h, self.half), splat(h, self.weight_place)
-    taps, i, dense, newest = len(h), 0, form != LARGEST, _newest(line)
-    moves, older = _newest(h) if dense and form > POWER else newest, _delayed(newest)
-    sum0 = sum1 = sum2 = sum3 = splat(h, 0)
-    while i + WIDTH < taps:
-        ahead = multiply_add(_moved(dense, weights, i, moves, factors), older, sum0)
-        # With no update to wait for, more sums are needed to keep the processor busy.
-        sum0, sum1, sum2, sum3 = (sum1, ahead, sum2, sum3) if dense else (sum1, sum2, sum3, ahead)
+    taps, i, even, odd = len(h), 0, first(factors[1], 1), splat(h, 0)
+    while i + 2 * WIDTH < taps:
+        even = _move_vector(weights, i, load(h, i), factors, line, even, False)
+        odd = _move_vector(weights, i + WIDTH, load(h, i + WIDTH), factors, line, odd, False)
+        i += 2 * WIDTH
+    if i + WIDTH < taps:
+        odd = _move_vector(weights, i, load(h, i), factors, line, odd, True)
         i += WIDTH
-        moves, older = load(h, i), load(line, i - 1)
-    last = _moved(dense, weights, i, first(moves, taps - i), factors)
-    self.older_terms = total(
-        add(multiply_add(last, older, sum0), sum1 if dense else add(sum1, add(sum2, sum3)))
-    )
+    return total(add(_move_vector(weights, i, first(load(h, i), taps - i), factors, line, even, True), odd))
+
+
+@inline
+def _move_one(self: Any, weights: Any, gain: float, tap: int, line: Any) -> float:
+    """The same, for a direction that is one tap's sign."""
+    ahead = window(line, -1, len(line))
+    unmoved = dot(weights, ahead)
+    change = np.floor(gain * _sign(line[at(tap)]) + self.half) * self.weight_place
+    weights[at(tap)] += change
+    return unmoved + change * ahead[at(tap)] + self.half
 
 
 @inline
@@ -232,34 +235,49 @@ def _draw_tap(self: Any, line: Any) -> int:
 def _direction(self: Any, form: int, table: Any, sample: float) -> float:
     if form <= POWER:
         return sample
-    sign = (sample > 0) * 1.0 - (sample < 0) * 1.0
     if form != TABLE:
-        return sign
-    return sign * table[at(np.ceil(abs(sample) * TABLE_STEPS / max(self.largest, 1.0)))]
+        return _sign(sample)
+    return _sign(sample) * table[at(np.ceil(abs(sample) * TABLE_STEPS / max(self.largest, 1.0)))]
 
 
 @inline
-def _listen(self: Any, form: int, lines: Any, directions: Any, table: Any, sample: float) -> None:
-    """Take in a sample. Each is stored twice, a ring apart, so that the delay line is contiguous."""
-    taps, head, ring, largest = self.taps, self.head, self.taps + SLACK, self.largest
-    leaving, leaving_direction = lines[at(head + taps)], directions[at(head + taps)]
-    lines[at(head)] = lines[at(head + ring)] = sample
+def _read_ahead(self: Any, x: Any, lines: Any) -> bool:
+    """Turn the samples that the engine has ready into words. True if the delay line had to be laid anew."""
+    count = self.words_ahead = min(self._ready + 1, AHEAD)
+    is_new = self.position <= count
+    if is_new:
+        self.position = AHEAD + 1
+    size = count + self.taps * is_new
+    samples, words = window(x, 1 - count, size), window(lines, self.position - count, size)
+    loudest = np.float64(self.loudest).view(np.int64)  # the bits sort alike, and their maximum vectorises
+    for i in range(size):
+        word = words[at(i)] = _clamp(self, _quantise(self, samples[at(i)]))
+        loudest = max(loudest, np.float64(abs(word)).view(np.int64))
+    self.loudest, self.sure_within = np.int64(loudest).view(np.float64), STALE
+    return is_new
+
+
+@inline
+def _listen(self: Any, form: int, line: Any, h: Any, table: Any, is_new: bool) -> None:
+    """Take in line[0]. The sample that leaves is still behind the line, and its direction behind `h`."""
+    taps, largest = len(line), self.largest
+    sample, leaving = line[0], line[at(taps)]
     if form >= TABLE:
-        _track_largest(self, window(lines, head, taps), leaving)
+        _track_largest(self, line, leaving)
     if form == PLAIN:
         return
     self.level += abs(sample) - abs(leaving)
     if form == LARGEST:
         return
-    if self.sample == 0 or (form == TABLE and self.largest != largest):
+    if rarely(is_new) or (form == TABLE and self.largest != largest):
         self.norm_high = self.norm_low = 0
-        for i in range(head, head + taps):
-            twin = i + ring if i < ring else i - ring
-            h = directions[at(i)] = directions[at(twin)] = _direction(self, form, table, lines[at(i)])
-            _add_to_norm(self, int(h) * int(lines[at(i)]))
+        for i in range(taps):
+            h[at(i)] = _direction(self, form, table, line[at(i)])
+            _add_to_norm(self, int(h[at(i)]) * int(line[at(i)]))
     else:
-        h = directions[at(head)] = directions[at(head + ring)] = _direction(self, form, table, sample)
-        _add_to_norm(self, int(h) * int(sample) - int(leaving_direction) * int(leaving))
+        if form > POWER:
+            h[0] = _direction(self, form, table, sample)
+        _add_to_norm(self, int(h[0]) * int(sample) - int(h[at(taps)]) * int(leaving))
 
 
 @inline
@@ -286,7 +304,7 @@ def _guarded_step(self: Any) -> float:
 @inline
 def _opening_was_noise(self: Any, sample: float) -> bool:
     """Take in a sample. True if the input has risen far above an opening from which nothing was learned."""
-    if self.heard == MEMORY:
+    if rarely(self.heard == MEMORY):
         self.heard, self.heard_input = MEMORY / 2, np.floor(self.heard_input / 2)
         self.heard_desired, self.heard_error = (
             np.floor(self.heard_desired / 2),
@@ -302,19 +320,16 @@ def _opening_was_noise(self: Any, sample: float) -> bool:
 
 
 @inline
-def _begin(self: Any, w: Any, x: Any, weights: Any, start: Any, lines: Any) -> None:
-    """Quantise the starting weights and the samples from before the first."""
+def _begin(self: Any, w: Any, x: Any, weights: Any, start: Any) -> None:
+    """Quantise the starting weights, and take in the samples from before the first."""
     taps = len(w)
     self.draw = self._seed & 0xFFFFFFFF
     for i in range(taps):
         weights[i] = whole(w[i] / self.weight_place, self.half) * self.weight_place
     _saturate_weights(self, weights)
     copy(start, weights)
-    for i in range(taps - 1):
-        sample = lines[i] = lines[i + taps + SLACK] = _saturate(
-            self, whole(x[i + 1] * self.data_scale, self.half), INPUT
-        )
-        self.loudest = max(self.loudest, abs(sample))
+    for i in range(1, taps):
+        sample = _saturate(self, _quantise(self, x[i]), INPUT)
         self.level += abs(sample)
         self.heard_input += abs(sample)
         self.heard += sample != 0
@@ -326,48 +341,51 @@ def _step(self: Any, form: int, w: Any, x: Any, d: Any, memory: Any) -> float:
     spare, start, lines, directions, table = memory
     taps, single = len(w), w.itemsize < 8
     weights = window(_in_doubles(w, spare), 0, taps)
-    if self.in_spare and not single:
-        copy(w, spare)
-    self.in_spare = single
-    if self.sample == 0:
-        _begin(self, w, x, weights, start, lines)
-    sample = _saturate(self, whole(x[0] * self.data_scale, self.half), INPUT)
-    desired = _saturate(self, whole(d * self.data_scale, self.half), DESIRED)
-    head = self.head = (self.head or taps + SLACK) - 1
-    _listen(self, form, lines, directions, table, sample)
-    line, scale = window(lines, head, taps), self.step_size
+    is_new = False
+    if rarely(self.words_ahead == 0):
+        if self.in_spare and not single:
+            copy(w, spare)
+        self.in_spare = single
+        if self.sample == 0:
+            _begin(self, w, x, weights, start)
+        is_new = _read_ahead(self, x, lines)
+    self.words_ahead -= 1
+    self.position -= 1
+    line, scale = window(lines, self.position, taps), self.step_size
+    h, sample = line if form <= POWER else window(directions, self.position, taps), line[0]
+    if rarely(abs(sample) >= self.data_limit - 1.0):
+        _saturate(self, _quantise(self, x[0]), INPUT)  # to count it
+    desired = _saturate(self, _quantise(self, d), DESIRED)
+    _listen(self, form, line, h, table, is_new)
     guarded = form > PEAK_POWER and self.quiet > 0
     if guarded:
-        if _opening_was_noise(self, sample):
-            self.heard_error, self.weight_bound, self.older_terms = self.heard_desired, np.inf, np.nan
+        if rarely(_opening_was_noise(self, sample)):
+            self.heard_error, self.weight_bound, self.sure_within = self.heard_desired, np.inf, STALE
             copy(weights, start)
         scale = _guarded_step(self)
     if form != PLAIN:
         norm = _norm(self, form)
         scale = leading(scale / norm) if norm else 0.0
 
-    self.loudest = max(self.loudest, abs(sample))
-    y = _saturate(self, _output(self, weights, line, sample), OUTPUT)
+    y = _saturate(self, _output(self, weights, line), OUTPUT)
     error = _saturate(self, desired - y, ERROR)
     gain = leading(error * leading(scale * self.gain_scale))  # the inner cut only fixes the products' order
     if form == LARGEST:
-        tap = at(_draw_tap(self, line))
-        change = np.floor(gain * _direction(self, form, table, line[tap]) + self.half)
-        weights[tap] += change * self.weight_place
-    h = line if form <= POWER else window(directions, head, taps)
-    _move(self, form, weights, gain, h, line)
+        self.next_output = _move_one(self, weights, gain, _draw_tap(self, line), line)
+    else:
+        self.next_output = _move_all(self, weights, gain, h, line)
 
     # The weights need a look only when the sum of their largest possible moves could reach the limit.
     reach = self.loudest if form <= POWER else TABLE_ONE if form == TABLE else 1.0
     self.weight_bound += (abs(gain) * reach + 1.0) * self.weight_place
-    if self.weight_bound >= self.weight_limit - self.weight_place:
+    if rarely(self.weight_bound >= self.weight_limit - self.weight_place):
         _saturate_weights(self, weights)
     if single:
         copy(w, weights)
     if guarded:
         self.heard_desired += abs(desired)
         self.heard_error += abs(error)
-    if self.overload > 1e-3:
+    if rarely(self.overload > 1e-3):
         # Saturation keeps a failing filter's error too small for the engine's own test to notice.
         self.overload *= 1 - 1 / OVERLOAD_SAMPLES
         self.output_allowance = -np.inf if self.overload > OVERLOAD_SHARE else 0.0

@@ -111,7 +111,7 @@ class FixedPoint(Rule):
         return special.get(self.rule.q, arithmetic.TABLE)
 
     def kernel(self) -> Kernel:
-        return Kernel(step=arithmetic.step_hook(self._form))
+        return Kernel(step=arithmetic.step_hook(self._form), uses_power=False)
 
     def resolved(self, taps: int, power: float | None = None) -> Self:
         check_number("taps", taps, (1, MAX_TAPS), whole=True)
@@ -124,7 +124,7 @@ class FixedPoint(Rule):
     def fields(self, taps: int) -> dict[str, Any]:
         data, weight = self.data_word, self.weight_word
         # The quick sum is exact if it fits a double. If not, its depth and its terms bound its error.
-        is_exact = data.bits + weight.bits + taps.bit_length() <= 54
+        is_exact = data.bits + weight.bits + max(0, 1 - weight.fraction_bits) + taps.bit_length() <= 54
         constants = {
             "half": self.half,
             "step_size": self.step_size,
@@ -140,8 +140,9 @@ class FixedPoint(Rule):
         return constants | arithmetic.REGISTERS | self.initial_state(taps)
 
     def make_memory(self, taps: int, dtype: np.dtype) -> tuple[np.ndarray, ...]:
-        ring = taps + arithmetic.SLACK
-        return np.zeros(ring), np.zeros(taps), np.zeros(2 * ring), np.zeros(2 * ring), self.table.copy()
+        padded = taps + arithmetic.SLACK
+        lines, directions = np.zeros((2, arithmetic.AHEAD + padded))
+        return np.zeros(padded), np.zeros(taps), lines, directions, self.table.copy()
 
     def update_cost(self, taps: int) -> Operations | None:
         return self.rule.update_cost(taps)

@@ -214,7 +214,7 @@ class OwnArrays(OwnStep):
 def own_rules():
     (x, d), rules = data(SAMPLES, float), (lqlms.LqLMS(), OwnGain(), OwnStep(), OwnLoops(), OwnArrays())
     rows = []
-    for taps in 6, 16, 64, 256, 1024:
+    for taps in 6, 7, 16, 23, 64, 256, 1024:
         calls = [(partial(lqlms.adapt, rule, x, d, taps), SAMPLES) for rule in rules]
         built_in, *own = per_sample(calls, rounds=9)
         rows.append([taps, built_in, *(time / built_in for time in own)])

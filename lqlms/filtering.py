@@ -160,7 +160,7 @@ class Filter:
         history = self._allocate_history(size) if self._every else self._no_history
         try:
             status = self._loop(*self._arrays, x, d, values, history, self._every)
-        except IndexError as error:
+        except (IndexError, ValueError) as error:
             raise self._out_of_range(error) from None
         if status == BAD_DATA:
             self._check_range(x, d, x.dtype)
@@ -177,11 +177,12 @@ class Filter:
             result.diagnosis = self._diagnose(bool(status))
         return result
 
-    def _out_of_range(self, error: IndexError) -> ValueError:
-        """Only a user's hook can index out of range. It has left the filter halfway through a sample."""
+    def _out_of_range(self, error: Exception) -> ValueError:
+        """Only a user's hook can get lengths wrong. It has left the filter halfway through a sample."""
         self.reset()
         sizes = f"w has {self.taps} entries and x has {self.taps + self.rule.lookback}"
-        return mistake(self.rule.kernel().hooks[0], f"{error}; {sizes}, which lookback extends")
+        problem = str(error).partition("\n")[0]
+        return mistake(self.rule.kernel().hooks[0], f"{problem}; {sizes}, which lookback extends")
 
     def _admit(self, x: Any, d: Any) -> tuple[np.ndarray, np.ndarray]:
         """Check and cast a block, and get ready for its type."""

@@ -213,6 +213,13 @@ def test_any_split_and_a_pickle_give_the_same_bits(rule):
     assert stream.state == whole.state and stream.state["saturated_input"] > 0
 
 
+def test_the_state_is_the_saturation_counts_alone():
+    stream = Filter(FixedPoint(LMS(mu=0), data_range=1), 2, warn=False)
+    stream.process([0.5, 3, -1, -2, 1], [0, 0, 5, 0, 0])
+    counts = {"input": 3, "desired": 1, "output": 0, "error": 0, "weights": 0}
+    assert stream.state == {f"saturated_{name}": count for name, count in counts.items()}
+
+
 def test_a_filter_pickled_by_the_first_release_carries_on():
     """It had run on the first 150 samples."""
     x, d = eventful(9)
@@ -221,6 +228,7 @@ def test_a_filter_pickled_by_the_first_release_carries_on():
     )
     whole = adapt(FixedPoint(LqLMS(mu=0.5), data_bits=32, weight_bits=32), x, d, 9, warn=False)
     np.testing.assert_array_equal(stream.process(x[150:], d[150:]).output, whole.output[150:])
+    assert stream.state == whole.state
 
 
 def test_single_precision_data_lose_no_weight_bits():

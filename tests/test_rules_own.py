@@ -145,6 +145,22 @@ def writes_past_the_end(self, w, x, d, memory):
     return d
 
 
+def product_with_older_samples(self, w, x, d, memory):
+    return w @ x[1:]
+
+
+def update_of_another_length(self, w, x, d, memory):
+    w += 0.1 * x[1:]
+    return d
+
+
+def loop_past_the_end(self, w, x, d, memory):
+    y = 0.0
+    for i in range(self.taps):
+        y += w[i] * x[i + 1]
+    return y
+
+
 def short_source(self, w, x, d, memory):
     return dot(w, x[1:])
 
@@ -168,6 +184,9 @@ def short_source(self, w, x, d, memory):
         ("step", writes_input, "read-only", "x[0] = 0"),
         ("step", strided, "dot", "x[::-1]"),
         ("step", writes_past_the_end, "w has 6 entries", "def writes_past_the_end"),
+        ("step", product_with_older_samples, "differ in length", "def product_with_older"),
+        ("step", update_of_another_length, "w has 6 entries", "def update_of_another_length"),
+        ("step", loop_past_the_end, "x has 6", "def loop_past_the_end"),
         ("step", short_source, "shorter", "def short_source"),
     ],
 )
@@ -193,6 +212,7 @@ def test_a_mistake_in_a_hook_names_its_line(role, hook, words, line, how):
         ({"power": param.Number(3)}, "'power'"),
         ({"leak": param.Number(0.99)}, "'leak'"),
         ({"regularization": param.Number(1e-6)}, "engine's guard"),
+        ({"lookback": -1}, "lookback must be a whole number, at least 0"),
         ({"shape": param.List([1])}, "shape must be"),
         ({"initial_state": lambda self, taps: {"damping": 1.0}}, "'damping'"),
         ({"initial_state": lambda self, taps: {"old": np.zeros(taps)}}, "make_memory"),

@@ -5,7 +5,19 @@ from typing import Any
 import numpy as np
 
 from lqlms.engine.compiling import inline
-from lqlms.engine.simd import add, conjugated, first, load, multiply_add, splat, store, total, width
+from lqlms.engine.simd import (
+    add,
+    conjugated,
+    empty_sum,
+    first,
+    load,
+    multiply_add,
+    scaled,
+    splat,
+    store,
+    total,
+    width,
+)
 
 
 @inline
@@ -44,9 +56,9 @@ def dot(a: Any, b: Any) -> Any:
             rest += a[np.uintp(whole + i)] * b[np.uintp(whole + i)]
     if not whole:
         return rest
-    sum0, i = multiply_add(load(a, 0), load(b, 0), splat(a, 0)), step
+    sum0, i = multiply_add(load(a, 0), load(b, 0), empty_sum(a)), step
     if 4 * step <= whole:
-        sum1 = sum2 = sum3 = splat(a, 0)
+        sum1 = sum2 = sum3 = empty_sum(a)
         while i + 3 * step <= whole:
             sum1 = multiply_add(load(a, i), load(b, i), sum1)
             sum2 = multiply_add(load(a, i + step), load(b, i + step), sum2)
@@ -93,34 +105,35 @@ def add_conjugate(target: Any, factor: Any, source: Any) -> None:
 
 
 @inline
-def _update_vector(w: Any, i: int, leaks: bool, keep: Any, gain: Any, h: Any, x: Any, sums: Any) -> Any:
-    old = load(w, i)
-    if leaks:
-        old = multiply_add(keep, old, splat(w, 0))
-    store(w, i, multiply_add(gain, h, old))
-    return multiply_add(old, x, sums[0]), multiply_add(h, x, sums[1])
+def _update_vector(form: Any, w: Any, i: int, factors: Any, h: Any, x: Any, sums: Any) -> Any:
+    (leaks, conjugates, ahead), (keep, gains) = form, factors
+    old = scaled(load(w, i), keep) if leaks else load(w, i)
+    new = multiply_add(gains, conjugated(h) if conjugates else h, old)
+    store(w, i, new)
+    if ahead:
+        return multiply_add(old, x, sums[0]), multiply_add(h, x, sums[1])
+    return multiply_add(new, x, sums[0]), sums[1]
 
 
 @inline
-def update_and_filter(w: Any, leaks: bool, keep: Any, gain: Any, h: Any, x: Any) -> Any:
+def update_and_filter(form: Any, w: Any, keep: Any, gain: Any, h: Any, x: Any) -> Any:
     """Do w ← keep·w + gain·h and return w·x, in one pass. All three have a vector of slack behind them.
 
-    The output is formed as (old w)·x + gain·(h·x). Neither sum waits for the gain, which is what
-    limits the speed of a short filter.
+    `form` says whether `keep` applies, whether to conjugate h, and whether to work ahead, which gives
+    (old w)·x + gain·(h·x). Neither sum waits for the gain, which is what limits a short real filter.
     """
-    size, step = len(w), width(w)
-    keeps, gains = splat(w, keep), splat(w, gain)
-    even = odd = (splat(w, 0), splat(w, 0))
+    size, step, factors = len(w), width(w), (keep, splat(w, gain))
+    even = odd = (empty_sum(w), empty_sum(w))
     i = 0
     if size > 2 * step:
         while i + 2 * step < size:
-            even = _update_vector(w, i, leaks, keeps, gains, load(h, i), load(x, i), even)
+            even = _update_vector(form, w, i, factors, load(h, i), load(x, i), even)
             i += step
-            odd = _update_vector(w, i, leaks, keeps, gains, load(h, i), load(x, i), odd)
+            odd = _update_vector(form, w, i, factors, load(h, i), load(x, i), odd)
             i += step
         even = (add(even[0], odd[0]), add(even[1], odd[1]))
     if i + step < size:
-        even = _update_vector(w, i, leaks, keeps, gains, load(h, i), load(x, i), even)
+        even = _update_vector(form, w, i, factors, load(h, i), load(x, i), even)
         i += step
-    even = _update_vector(w, i, leaks, keeps, gains, first(load(h, i), size - i), load(x, i), even)
-    return total(even[0]) + gain * total(even[1])
+    even = _update_vector(form, w, i, factors, first(load(h, i), size - i), load(x, i), even)
+    return total(even[0]) + gain * total(even[1]) if form[2] else total(even[0]) * 1.0

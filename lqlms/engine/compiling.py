@@ -13,7 +13,7 @@ from llvmlite.ir import FunctionType
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 
-from lqlms.engine.division import DivisionsInPlace
+from lqlms.engine.pipeline import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,25 +22,24 @@ PACKAGE = Path(__file__).parent.parent
 OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
 
 
-@functools.cache
-def _register(function: Any, by_user: bool) -> Any:
-    # Reference counting on array arguments costs more than a short filter does.
-    options = {"_nrt": by_user, "boundscheck": by_user, "pipeline_class": DivisionsInPlace, **OPTIONS}
+def register(function: Function, **options: Any) -> Function:
+    """Let compiled code call a plain function, at no cost per call."""
+    options = {"boundscheck": False, "pipeline_class": Compiler, **OPTIONS, **options}
     return register_jitable(forceinline=True, no_cfunc_wrapper=True, **options)(function)
 
 
+@functools.cache
+def _register_once(function: Any) -> Any:
+    return register(function, _nrt=False)  # counting references costs more than a short filter does
+
+
 def inline(function: Function) -> Function:
-    """Let compiled code call a plain function, at no cost per call. It may not allocate arrays."""
-    return _register(function, False)
+    """Let compiled code call a plain function that allocates no arrays."""
+    return _register_once(function)
 
 
 def is_built_in(function: Callable[..., Any]) -> bool:
     return (function.__module__ or "").partition(".")[0] == PACKAGE.name
-
-
-def hook(function: Any) -> Any:
-    """Make a rule's hook callable from a loop. Users' hooks may allocate, and their indices are checked."""
-    return function and _register(function, not is_built_in(function))
 
 
 @functools.cache
@@ -101,7 +100,9 @@ def rarely(_: Any, condition: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         bit = args[0].type
-        expect = cgutils.get_or_insert_function(builder.module, FunctionType(bit, [bit, bit]), "llvm.expect.i1")
+        expect = cgutils.get_or_insert_function(
+            builder.module, FunctionType(bit, [bit, bit]), "llvm.expect.i1"
+        )
         return builder.call(expect, [args[0], bit(0)])
 
     return numba.boolean(numba.boolean), generate

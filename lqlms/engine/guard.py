@@ -20,7 +20,7 @@ def pause_damping(state: Any, taps: int) -> float:
     """1, or less in proportion once the delay line's power is below `regularization` times the usual."""
     threshold = state.regularization * state._input_energy * min(state._seen, taps)
     level = state.power * state._seen
-    return level / threshold if level < threshold else 1.0
+    return level / threshold if rarely(level < threshold) else 1.0
 
 
 @inline

@@ -12,8 +12,9 @@ import numba
 import numpy as np
 
 from lqlms.engine.checking import check_hooks
-from lqlms.engine.compiling import array_type, compile_loop, hook, inline, local_copy
+from lqlms.engine.compiling import array_type, compile_loop, inline, local_copy
 from lqlms.engine.guard import LEVEL_DROP_DAMPING, input_has_risen, pause_damping, track_input
+from lqlms.engine.hooks import hook
 from lqlms.engine.kernel import Hook, Kernel, Normalization
 from lqlms.engine.listening import begin, listen, no_leak, step_scale
 from lqlms.engine.simd import VECTOR_BYTES, add, element, load, multiply_add, pack, splat, store, window

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lqlms.engine.arithmetic import abs2
-from lqlms.engine.compiling import inline
+from lqlms.engine.compiling import inline, rarely
 from lqlms.engine.kernel import Normalization
 from lqlms.engine.simd import window
 from lqlms.engine.windows import at, largest_tap, sliding_sum
@@ -47,7 +47,7 @@ def _rescale(state: Any, direction: Any, h: Any, x: Any) -> None:
 def listen(state: Any, normalization: int, direction: Any, tables: Any, ties: Any, h: Any, x: Any) -> Any:
     """Take in x[0]: set h[0] and `state.power`. Returns HᵀX and, if H is one tap, which.
 
-    `h` is `x` itself for a real rule that has no direction of its own.
+    `h` is `x` itself for a rule that has no direction of its own.
     """
     taps = len(x)
     age = state._age + 1 if state._age + 1 < taps else 0
@@ -79,12 +79,7 @@ def step_scale(state: Any, normalization: int, norm: float) -> float:
     """What multiplies the rule's gain."""
     if normalization == Normalization.NONE:
         return state.damping
-    return state.damping / norm if state.power > state._silent_power and norm != 0.0 else 0.0
-
-
-@inline
-def conjugate(state: Any, x: Any) -> Any:
-    return np.conj(x)
+    return 0.0 if rarely(state.power <= state._silent_power) or rarely(norm == 0.0) else state.damping / norm
 
 
 @inline

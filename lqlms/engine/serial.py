@@ -9,7 +9,7 @@ from numba.extending import overload
 
 from lqlms.engine.arithmetic import abs2, copy, dot, update_and_filter
 from lqlms.engine.checking import check_hooks
-from lqlms.engine.compiling import array_type, compile_loop, copy_record, hook, inline, local_copy, rarely
+from lqlms.engine.compiling import array_type, compile_loop, copy_record, inline, local_copy, rarely
 from lqlms.engine.guard import (
     LEVEL_DROP_DAMPING,
     input_has_risen,
@@ -21,8 +21,9 @@ from lqlms.engine.guard import (
     track_error,
     track_input,
 )
+from lqlms.engine.hooks import hook
 from lqlms.engine.kernel import Kernel, Normalization
-from lqlms.engine.listening import begin, conjugate, listen, no_leak, step_scale
+from lqlms.engine.listening import begin, listen, no_leak, step_scale
 from lqlms.engine.simd import VECTOR_BYTES, window
 from lqlms.engine.windows import at
 
@@ -70,13 +71,13 @@ def serial_loop(kernel: Kernel, record: np.dtype, dtype: np.dtype, memory_type: 
     The last one stays pending between calls, so that every split of a signal rounds alike.
     """
     check_hooks(kernel, record, dtype, memory_type)
-    gain, step = hook(kernel.gain), hook(kernel.step)
+    gain, step = hook(kernel.gain), hook(kernel.step, is_step=True)
     leaks, leak = kernel.leak is not None, hook(kernel.leak) or no_leak
     normalization, uses_power = int(kernel.normalization), kernel.uses_power
     whole_step, one_tap = step is not None, kernel.normalization == Normalization.LARGEST
     dense, single = not (whole_step or one_tap), np.finfo(dtype).bits == 32
-    direction = hook(kernel.direction) or (conjugate if dtype.kind == "c" and dense else None)
-    direction_row = int(direction is not None)
+    direction, direction_row = hook(kernel.direction), int(kernel.direction is not None)
+    conjugates, ahead = direction is None, dtype.kind != "c"
 
     def loop(
         states: Any, w: Any, start: Any, lines: Any, tables: Any, ties: Any,
@@ -111,7 +112,7 @@ def serial_loop(kernel: Kernel, record: np.dtype, dtype: np.dtype, memory_type: 
             if dense:
                 keep = leak(state) if state.sample else 1.0
                 last_h = window(lines, h_offset + position + 1, taps)
-                y = update_and_filter(w, leaks, keep, pending, last_h, line)
+                y = update_and_filter((leaks, conjugates, ahead), w, keep, pending, last_h, line)
             if one_tap:
                 y = dot(w, line) + pending * line[at(tap)]
                 w[at(tap)] += pending
@@ -119,7 +120,7 @@ def serial_loop(kernel: Kernel, record: np.dtype, dtype: np.dtype, memory_type: 
             track_input(state, line[0])
             if uses_power or rarely(state._start_power > 0):  # the test for divergence needs it then
                 norm, tap = listen(state, normalization, direction, tables, ties, h, line)
-            if single and dense and rarely(0.0 < state.power < 1e-30 or state.peak_power > 1e30):
+            if single and dense and ahead and rarely(0.0 < state.power < 1e-30 or state.peak_power > 1e30):
                 y = dot(w, line) * 1.0  # float32 cannot hold the h·x of the shortcut above
             state.damping = pause_damping(state, taps) if guarded else 1.0
             track_desired(state, desired, guarded)
@@ -151,7 +152,8 @@ def serial_loop(kernel: Kernel, record: np.dtype, dtype: np.dtype, memory_type: 
         if dense:
             keep = leak(state) if state.sample else 1.0
             for i in range(taps):
-                final[i] = keep * w[i] + pending * lines[direction_row, at(position + i)]
+                entry = lines[direction_row, at(position + i)]
+                final[i] = keep * w[i] + pending * (np.conj(entry) if conjugates else entry)
         else:
             copy(final, w)
             final[at(tap)] += pending

@@ -24,17 +24,35 @@ class Vector(types.Type):
         self.parts = 2 if self.is_complex else 1
         self.slots = self.width * self.parts
         self.llvm = ir.VectorType(ir.FloatType() if self.slots == 8 else ir.DoubleType(), self.slots)
+        self.llvm_bits = ir.VectorType(ir.IntType(VECTOR_BYTES * 8 // self.slots), self.slots)
         super().__init__(f"Vector({dtype})")
 
 
+class ProductSum(types.Type):
+    """A complex vector of Σ a·b, held as Σ a∘b and Σ a∘swapped(b). That puts off the shuffles to the end."""
+
+    def __init__(self, vector: Vector) -> None:
+        self.vector, self.llvm = vector, ir.VectorType(vector.llvm.element, 2 * vector.slots)
+        super().__init__(f"ProductSum({vector.dtype})")
+
+
 @register_model(Vector)
+@register_model(ProductSum)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
+    def __init__(self, manager: Any, vector: Vector | ProductSum) -> None:
         super().__init__(manager, vector, vector.llvm)
 
 
 def _shuffle(builder: Any, value: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(value, value, ir.Constant(ir.VectorType(_INDEX, len(order)), order))
+    return builder.shuffle_vector(value, value, ir.VectorType(_INDEX, len(order))(order))
+
+
+def _fused(builder: Any, *args: Any) -> Any:
+    kind = args[0].type
+    name = f"llvm.fmuladd.v{kind.count}{kind.element.intrinsic_name}"
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind] * 3), name), args
+    )
 
 
 def _broadcast(builder: Any, vector_type: Any, parts: list[Any]) -> Any:
@@ -117,37 +135,58 @@ def add(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def multiply(_: Any, a: Any, b: Any) -> Any:
-    """Slot by slot, so on complex vectors this multiplies the real parts and the imaginary parts."""
-    return a(a, a), lambda context, builder, signature, args: builder.fmul(*args)
+def scaled(_: Any, vector: Any, factor: Any) -> Any:
+    """Each element times a real number."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = context.cast(
+            builder, args[1], factor, getattr(vector.dtype, "underlying_float", vector.dtype)
+        )
+        return builder.fmul(args[0], _broadcast(builder, vector.llvm, [value]))
+
+    return vector(vector, factor), generate
 
 
 @intrinsic
 def conjugated(_: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        signs = ir.Constant(vector.llvm, [1.0, -1.0] * (vector.slots // 2))
-        return builder.fmul(args[0], signs) if vector.is_complex else args[0]
+        bits = vector.llvm_bits
+        signs = bits([0, 1 << bits.element.width - 1] * (vector.slots // 2))
+        flipped = builder.xor(builder.bitcast(args[0], bits), signs)  # this leaves the multipliers free
+        return builder.bitcast(flipped, vector.llvm) if vector.is_complex else args[0]
 
     return vector(vector), generate
 
 
 @intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """a·b + c, element by element."""
+    """a·b + c, element by element. If one factor stays the same in a loop, let it be `a`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        name = f"llvm.fmuladd.v{a.slots}f{VECTOR_BYTES * 8 // a.slots}"
-        fused = cgutils.get_or_insert_function(builder.module, ir.FunctionType(a.llvm, [a.llvm] * 3), name)
         if not a.is_complex:
-            return builder.call(fused, args)
-        left, right, result = args
-        slots = range(a.slots)
-        swapped = _shuffle(builder, right, [slot ^ 1 for slot in slots])
-        rotated = builder.fmul(swapped, ir.Constant(a.llvm, [-1.0, 1.0] * a.width))
-        result = builder.call(fused, [_shuffle(builder, left, [slot & ~1 for slot in slots]), right, result])
-        return builder.call(fused, [_shuffle(builder, left, [slot | 1 for slot in slots]), rotated, result])
+            return _fused(builder, *args)
+        (left, right, result), slots = args, range(a.slots)
+        swaps = [slot ^ 1 for slot in slots]
+        if isinstance(c, ProductSum):
+            return _fused(
+                builder,
+                _shuffle(builder, left, [*slots] * 2),
+                _shuffle(builder, right, [*slots, *swaps]),
+                result,
+            )
+        real, imaginary = (_shuffle(builder, left, [slot & ~1 | part for slot in slots]) for part in (0, 1))
+        turned = builder.fmul(imaginary, a.llvm([-1.0, 1.0] * a.width))
+        return _fused(builder, turned, _shuffle(builder, right, swaps), _fused(builder, real, right, result))
 
-    return a(a, a, a), generate
+    return c(a, a, c), generate
+
+
+@intrinsic
+def empty_sum(_: Any, array: Any) -> Any:
+    """Zero, in the form to which `multiply_add` adds quickest. `add` and `total` take it too."""
+    vector = Vector(array.dtype)
+    result = ProductSum(vector) if vector.is_complex else vector
+    return result(array), lambda *_: result.llvm(None)
 
 
 @intrinsic
@@ -155,21 +194,28 @@ def first(_: Any, vector: Any, count: Any) -> Any:
     """The first `count` elements, then zeros."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        integer = ir.IntType(VECTOR_BYTES * 8 // vector.slots)
-        indices = ir.VectorType(integer, vector.slots)
+        indices = vector.llvm_bits
         positions = ir.Constant(indices, [slot // vector.parts for slot in range(vector.slots)])
-        limit = _broadcast(builder, indices, [builder.trunc(args[1], integer)])
+        limit = _broadcast(builder, indices, [builder.trunc(args[1], indices.element)])
         return builder.select(builder.icmp_signed("<", positions, limit), args[0], vector.llvm(None))
 
     return vector(vector, types.intp), generate
 
 
 @intrinsic
-def total(_: Any, vector: Any) -> Any:
+def total(_: Any, terms: Any) -> Any:
     """The sum of the elements."""
+    vector = getattr(terms, "vector", terms)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value, slots = args[0], vector.slots
+        if isinstance(terms, ProductSum):
+            evens = [slot - slot % 2 + slot % 2 * slots for slot in range(slots)]
+            left, right = (
+                _shuffle(builder, value, evens),
+                _shuffle(builder, value, [slot + 1 for slot in evens]),
+            )
+            value = _fused(builder, right, vector.llvm([-1.0, 1.0] * vector.width), left)
         while slots > vector.parts:
             slots //= 2
             low, high = list(range(slots)), list(range(slots, 2 * slots))
@@ -177,7 +223,7 @@ def total(_: Any, vector: Any) -> Any:
         parts = [builder.extract_element(value, _INDEX(part)) for part in range(vector.parts)]
         return cgutils.make_anonymous_struct(builder, parts) if vector.is_complex else parts[0]
 
-    return vector.dtype(vector), generate
+    return vector.dtype(terms), generate
 
 
 @intrinsic

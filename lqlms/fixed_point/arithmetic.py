@@ -19,12 +19,11 @@ from lqlms.engine.arithmetic import copy, dot
 from lqlms.engine.compiling import rarely
 from lqlms.engine.simd import (
     VECTOR_BYTES,
-    Vector,
     add,
     first,
     load,
-    multiply,
     multiply_add,
+    scaled,
     splat,
     store,
     total,
@@ -50,7 +49,9 @@ REGISTERS = {
     "overloaded_at": -1,
     "next_output": 0.0,  # before it is cut to a whole word
     "sure_within": STALE,  # its rounding errors are harmless while its fraction is this close to a half
-    **dict.fromkeys(["position", "words_ahead", "norm_high", "norm_low", "ties", "tap", "draw", "in_spare"], 0),
+    **dict.fromkeys(
+        ["position", "words_ahead", "norm_high", "norm_low", "ties", "tap", "draw", "in_spare"], 0
+    ),
     **dict.fromkeys(["largest", "peak_norm", "level", "overload", "loudest", "weight_bound"], 0.0),
     **dict.fromkeys(["heard", "heard_input", "heard_desired", "heard_error", "rise_mark"], 0.0),
 }
@@ -163,19 +164,19 @@ def _output(self: Any, weights: Any, line: Any) -> float:
 @inline
 def _move_vector(weights: Any, i: int, h: Any, factors: Any, line: Any, sums: Any, hurry: bool) -> Any:
     """`hurry` adds the changes' terms to the old weights', which is more work but is done sooner."""
-    (gains, halves, places), old, x = factors, load(weights, i), load(line, i - 1)
+    (gains, halves, place), old, x = factors, load(weights, i), load(line, i - 1)
     changes = _floor(multiply_add(gains, h, halves))
-    new = multiply_add(changes, places, old)
+    new = multiply_add(changes, splat(weights, place), old)
     store(weights, i, new)
     if hurry:
-        return multiply_add(changes, multiply(x, places), multiply_add(old, x, sums))
+        return multiply_add(changes, scaled(x, place), multiply_add(old, x, sums))
     return multiply_add(new, x, sums)
 
 
 @inline
 def _move_all(self: Any, weights: Any, gain: float, h: Any, line: Any) -> float:
     """Add gain·h to the weights, in last places. Returns the next output's sum."""
-    factors = splat(h, gain), splat(h, self.half), splat(h, self.weight_place)
+    factors = splat(h, gain), splat(h, self.half), self.weight_place
     taps, i, even, odd = len(h), 0, first(factors[1], 1), splat(h, 0)
     while i + 2 * WIDTH < taps:
         even = _move_vector(weights, i, load(h, i), factors, line, even, False)

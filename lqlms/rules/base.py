@@ -78,7 +78,7 @@ class Rule(Value):
 
     def kernel(self) -> Kernel:
         """The hooks to compile. Override this if they depend on the params."""
-        hooks = {name: getattr(type(self), name, None) for name in ARGUMENTS}
+        hooks: dict[str, Any] = {name: getattr(type(self), name, None) for name in ARGUMENTS}
         if self._step_is_left_out and hooks["gain"]:
             # A subclass with a gain of its own does not inherit the stand-in for another.
             owner = next(
@@ -150,6 +150,7 @@ def _with_default_step(rule: Any, taps: int, power: float | None) -> Any:
 
 def _check_params(rule: Rule) -> None:
     owner = type(rule).__name__
+    check_number(f"{owner}.lookback", rule.lookback, (0, None), whole=True)
     for name, value in rule.settings.items():
         if name == "regularization" and not isinstance(type(rule).param[name], Guard):
             raise ValueError(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lqlms.engine import abs2, dot
-from lqlms.engine.simd import VECTOR_BYTES, add, load, multiply_add, splat, store, total, width
+from lqlms.engine.simd import VECTOR_BYTES, add, empty_sum, load, multiply_add, splat, store, total, width
 from lqlms.engine.windows import at
 from lqlms.parameters import Real
 from lqlms.rules.base import Rule, regularization
@@ -85,7 +85,7 @@ class RLS(Rule):
         step, growth = width(line), 1 / forgetting
         start, alpha, inverse_alpha = 0, forgetting, growth
         for j in range(taps):
-            length, sums, odd_sums = (j // lanes + 1) * lanes, splat(line, 0), splat(line, 0)
+            length, sums, odd_sums = (j // lanes + 1) * lanes, empty_sum(line), empty_sum(line)
             for i in range(0, length, step):
                 sums, odd_sums = odd_sums, multiply_add(load(columns, start + i), load(line, i), sums)
             projection, variance = total(add(sums, odd_sums)), min(diagonal[at(j)], ceiling)

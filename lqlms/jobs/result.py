@@ -2,12 +2,13 @@
 
 import functools
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lqlms.files.writing import Stream
-from lqlms.filtering import Filter
+from lqlms.filtering import Filter, Result
 from lqlms.jobs import report
 from lqlms.jobs.kinds import IDENTIFY
 from lqlms.jobs.measures import Outline, filter_frames
@@ -74,8 +75,9 @@ class Fit:
         self.outline = Outline(self.samples)
         half, mean = self.samples // 2, problem.d_level.mean - pair.d_offset
         self.meter, stream, kept = problem.meter(self.samples - half, mean), self._new_filter(), []
-        for start, x, d, error in self._run(stream):
+        for start, x, d, result in self._run(stream):
             progress(start, self.samples)
+            error = result.error
             with np.errstate(all="ignore"):
                 cleaned = self._clean(d, error)
                 for name, samples in (
@@ -86,7 +88,7 @@ class Fit:
                     self.outline.add_shape(name, start, samples)
                 self.outline.add_energy("desired", start, d - mean)
                 self.outline.add_energy("error", start, error)
-            self.diagnosis = self.diagnosis or stream.diagnosis
+            self.diagnosis = self.diagnosis or result.diagnosis
             if not self.diagnosis:
                 self.meter.add(d[max(0, half - start) :], error[max(0, half - start) :])
                 kept += [cleaned] * (self.samples <= _KEPT_SAMPLES)
@@ -106,11 +108,18 @@ class Fit:
     def _new_filter(self) -> Filter:
         return Filter(self.rule, self.taps, warn=False)
 
-    def _run(self, stream: Filter) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
+    def _run(self, stream: Filter) -> Iterator[tuple[int, np.ndarray, np.ndarray, Result]]:
+        """The filter works one block ahead on a thread of its own, while the others are read and used."""
         cost = self.rule.cost(self.taps)
         size = int(np.clip(_BLOCK_OPERATIONS // (cost.total if cost else self.taps), 16, BLOCK))
-        for start, x, d in self.setup.pair.blocks(size=size):
-            yield start, x, d, stream.process(in_precision(self.rule, x), d).error
+        with ThreadPoolExecutor(1) as thread:
+            last = None
+            for start, x, d in self.setup.pair.blocks(size=size):
+                work = thread.submit(stream.process, in_precision(self.rule, x), d)
+                if last:
+                    yield *last[0], last[1].result()
+                last = (start, x, d), work
+            yield start, x, d, work.result()
 
     def _clean(self, d: np.ndarray, error: np.ndarray) -> np.ndarray:
         if self.job is IDENTIFY:
@@ -151,7 +160,7 @@ class Fit:
     def cleaned_stream(self) -> Stream:
         """The cleaned signal a block at a time, for `write_signal`."""
         self._check_usable()
-        blocks = self._kept or (self._clean(d, error) for _, _, d, error in self._run(self._new_filter()))
+        blocks = self._kept or (self._clean(d, done.error) for *_, d, done in self._run(self._new_filter()))
         peak = max(self.outline.high["cleaned"].max(), -self.outline.low["cleaned"].min())
         return Stream("cleaned", blocks, self.samples, float(peak), self.setup.problem.is_complex, self.rate)
 

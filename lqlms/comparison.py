@@ -39,6 +39,11 @@ class Entry:
         return (floor, _time(self)) if summary.settled else (f"< {floor}", "not settled")
 
     @property
+    def trouble(self) -> str:
+        """A word to show in place of a floor that would mislead, or nothing."""
+        return "diverged" if self.run.diverged else "growing" * self.summary.growing
+
+    @property
     def diagnosis(self) -> str:
         """What is going wrong, if the run diverged or may be about to."""
         slowly = "The weight error is still growing at the end: the rule may be diverging slowly."

@@ -106,6 +106,7 @@ def _check_axes(grid: Any, axes: Mapping[str, Any]) -> dict[str, list[Any]]:
 def _jobs(experiment: Experiment, cells: Sequence[Row]) -> list[Job]:
     """One copy of the experiment is changed from cell to cell, which is far quicker than making each."""
     base, copy, jobs = experiment.settings, experiment.replace(), []
+    find = functools.lru_cache(maxsize=16)(_find)  # for this call alone: settings can hold large arrays
     for cell in cells:
         # Whole parts are replaced first, so that `rule` and `mu` can both be axes.
         for name in cell.keys() & base.keys():
@@ -113,7 +114,7 @@ def _jobs(experiment: Experiment, cells: Sequence[Row]) -> list[Job]:
         parts = {part: getattr(copy, part) if part in cell else base[part] for part in _PARTS}
         changes: dict[Path, Any] = {}
         for name in (name for name in cell if name not in base):
-            changes[_find(name, tuple((base | parts).items()), tuple(changes))] = cell[name]
+            changes[find(name, tuple((base | parts).items()), tuple(changes))] = cell[name]
         for part, value in changed_settings(parts, changes).items():
             setattr(copy, part, value)
         jobs.append(copy.job)
@@ -127,7 +128,6 @@ def _paths(settings: Row) -> Iterator[Path]:
             yield from ((name, *path) for path in _paths(value.settings))
 
 
-@functools.lru_cache(maxsize=16)
 def _find(name: Any, settings: tuple[tuple[str, Any], ...], taken: tuple[Path, ...]) -> Path:
     """The one shortest path to a setting that ends as `name` does."""
     ending, paths = tuple(str(name).split(".")), list(_paths(dict(settings)))

@@ -15,6 +15,7 @@ from scipy.signal import lfilter
 
 from lqlms import LMS, DivergenceWarning, Experiment, Filter, LqLMS, adapt, signals
 from lqlms.fixed_point import FixedPoint, port_vectors
+from lqlms.fixed_point.arithmetic import AHEAD
 
 KINDS = ("input", "desired", "output", "error", "weights")
 RULES = [
@@ -142,6 +143,12 @@ def test_bit_for_bit(rule, rounding, taps, data_bits, weight_bits, weight_range)
     assert_matches_model(
         FixedPoint(rule, rounding=rounding, **words), *eventful(taps), start, past, 2**40 + 5
     )
+
+
+@pytest.mark.parametrize("rule", RULES, ids=repr)
+def test_bit_for_bit_as_the_delay_line_is_laid_anew(rule):
+    x, d = (np.resize(signal, 5 * AHEAD) for signal in eventful(9))
+    assert_matches_model(FixedPoint(rule, data_bits=32, weight_bits=32), x, d, np.zeros(9))
 
 
 def test_the_model_meets_every_saturation_and_a_restart():

@@ -89,13 +89,19 @@ def test_a_view_has_its_own_q_and_leaves_another_rule_alone():
         ({}, {"weight_bits": 16, "data_range": 2}, "Widen the data range"),
         ({}, {"weight_bits": 16, "weight_range": 0.5}, "Widen the weight range"),
         ({}, {"weight_bits": 16, "data_bits": 7}, "Rounding noise"),
-        ({"rule": LqLMS(mu=2.5)}, {}, "In floating point too"),
+        ({"rule": LqLMS(mu=2.5)}, {}, "Floating point itself fails here. 4 of 4 trials diverged"),
         ({"taps": 128, "signal": signals.White(), "rule": LqLMS()}, {"weight_bits": 16}, "long enough"),
     ],
 )
 def test_fixed_point_names_the_symptom(experiment, settings, words):
     session = Session(Experiment(trials=4, iterations=4000, **experiment))
     assert words in FixedPointView(session, **settings)._words.html
+
+
+def test_fixed_point_does_not_compare_floors_that_are_still_rising():
+    tone = signals.Sinusoid(period=8, noise_variance=0.001)
+    view = FixedPointView(Session(Experiment(signal=tone, iterations=40_000, trials=5)), weight_bits=24)
+    assert "still growing" in view._words.html and view._table.html.count(">growing<") == 2
 
 
 def test_fixed_point_refuses_complex_data_in_words():

@@ -146,8 +146,8 @@ def _row(contender: Contender, own: Contender) -> list[str]:
             else round_iterations(contender.time)
         )
         floor = decibels(entry.summary.floor)
-        if entry.diagnosis:
-            floor = f'<span class="warning">{"diverged" if entry.run.diverged else "growing"}</span>'
+        if entry.trouble:
+            floor = f'<span class="warning">{entry.trouble}</span>'
         outcome = ["auto" if step is None else f"{step:.{digits}g}", floor, taken]
     counts = [f"{n:,.0f}" for n in (cost.total, cost.filtering.total, *cost.update)] if cost else ["–"] * 6
     work, label = _work(contender), html.escape(rule.label)

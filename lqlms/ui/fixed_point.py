@@ -11,7 +11,7 @@ import panel as pn
 import panel_material_ui as pmui
 import param
 
-from lqlms.comparison import decibels, run_entry
+from lqlms.comparison import Entry, decibels, run_entry
 from lqlms.experiment import Experiment
 from lqlms.fixed_point import FixedPoint, Word
 from lqlms.limits import preview
@@ -20,7 +20,6 @@ from lqlms.plots.learning import COLUMNS, Curve, LearningPlot
 from lqlms.plots.style import BLUE, YOURS
 from lqlms.plots.trajectories import TrajectoryPlot
 from lqlms.plots.word_length import WordLengthPlot
-from lqlms.simulation.ensemble import Run
 from lqlms.trace import Detail
 from lqlms.ui.controls import control_for
 from lqlms.ui.view import View
@@ -47,8 +46,8 @@ def _range(label: str, powers: range) -> param.Selector:
 
 class Comparison(NamedTuple):
     experiment: Experiment  # its rule is the FixedPoint
-    fixed: Run
-    floating: Run
+    fixed: Entry
+    floating: Entry
     detail: Detail
     symptoms: Symptoms
 
@@ -117,8 +116,8 @@ class FixedPointView(View):
         sweep = self._sweep[1] if self._sweep and self._sweep[0] == key else None
         fixed, floating = _runs(quick, rule, progress)
         target = experiment.replace(rule=rule)
-        detail = fixed.trace.detail(columns=COLUMNS)
-        comparison = Comparison(target, fixed, floating, detail, symptoms(target, fixed, floating))
+        detail = fixed.run.trace.detail(columns=COLUMNS)
+        comparison = Comparison(target, fixed, floating, detail, symptoms(target, fixed.run, floating.run))
         yield Frame(comparison, sweep)
         if quick is not experiment:
             fixed, floating = _runs(experiment, rule, progress)
@@ -142,13 +141,10 @@ class FixedPointView(View):
         self.word_length_plot.fade(frame.sweep is None)
         if last is now:
             return
-        fixed, floating = (
-            Curve("Fixed point", YOURS, now.fixed.excess_mse, bold=True),
-            now.floating.excess_mse,
-        )
-        self.learning_plot.show([fixed, Curve("Floating point", BLUE, floating)])
+        fixed = Curve("Fixed point", YOURS, now.fixed.run.excess_mse, bold=True)
+        self.learning_plot.show([fixed, Curve("Floating point", BLUE, now.floating.run.excess_mse)])
         if last is None or last.detail is not now.detail:
-            self.trajectory_plot.show(now.detail, now.fixed.scenario.true_weights(now.detail.iterations))
+            self.trajectory_plot.show(now.detail, now.experiment.scenario.true_weights(now.detail.iterations))
         self._sliders["weight_bits"].slider.note = _describe_word(rule.weight_word)
         self._sliders["data_bits"].slider.note = _describe_word(rule.data_word)
         self._words.html, self._table.html = _describe(now), _table(now)
@@ -162,8 +158,8 @@ class FixedPointView(View):
         return file
 
 
-def _runs(experiment: Experiment, rule: FixedPoint, progress: Progress) -> tuple[Run, Run]:
-    return run_entry(experiment.replace(rule=rule), progress).run, run_entry(experiment, progress).run
+def _runs(experiment: Experiment, rule: FixedPoint, progress: Progress) -> tuple[Entry, Entry]:
+    return run_entry(experiment.replace(rule=rule), progress), run_entry(experiment, progress)
 
 
 def _export_spacing(experiment: Experiment) -> int:
@@ -175,7 +171,7 @@ def _describe_word(word: Word) -> str:
 
 
 def _footnote(now: Comparison) -> str:
-    spacing, done, trials = _export_spacing(now.experiment), now.fixed.trials, now.experiment.trials
+    spacing, done, trials = _export_spacing(now.experiment), now.fixed.run.trials, now.experiment.trials
     state = f"<b>Preview from {done} of {trials} trials.</b> " if done < trials else ""
     rows = "" if spacing == 1 else f", with the weights every {spacing} samples"
     return (
@@ -184,12 +180,19 @@ def _footnote(now: Comparison) -> str:
     )
 
 
+def _warning(text: str) -> str:
+    return f'<span class="warning">{html.escape(text)}</span>'
+
+
+def _floor(entry: Entry, trouble: str) -> str:
+    return _warning(trouble) if trouble else decibels(entry.run.floor)
+
+
 def _table(now: Comparison) -> str:
     found = now.symptoms
-    failed = '<span class="warning">diverged</span>'
-    fixed = failed if now.fixed.diverged or found.diagnosis else decibels(now.fixed.floor)
-    floating = failed if now.floating.diverged else decibels(now.floating.floor)
-    bias = "–" if now.floating.diverged else f"{found.bias:+.1f}".replace("-", "−")
+    fixed = _floor(now.fixed, "diverged" if found.diagnosis else now.fixed.trouble)
+    floating = _floor(now.floating, now.floating.trouble)
+    bias = "–" if now.floating.trouble else f"{found.bias:+.1f}".replace("-", "−")
     header = [
         "Curve",
         "Floor",
@@ -212,14 +215,11 @@ def _table(now: Comparison) -> str:
 
 def _describe(now: Comparison) -> str:
     rule, found = now.experiment.rule, now.symptoms
-    if now.floating.diverged:
-        return f'<span class="warning">In floating point too, {html.escape(now.floating.diagnosis)}</span>'
-    loss = 10 * math.log10(max(now.fixed.floor, 1e-300) / max(now.floating.floor, 1e-300))
-    cost = (
-        f"The floor is {loss:.1f} dB higher."
-        if now.floating.floor > 1e-20
-        else "The floor is no longer zero."
-    )
+    if now.floating.trouble:
+        return _warning(f"Floating point itself fails here. {now.floating.diagnosis}")
+    fixed, floating = now.fixed.run.floor, now.floating.run.floor
+    loss = 10 * math.log10(max(fixed, 1e-300) / max(floating, 1e-300))
+    cost = f"The floor is {loss:.1f} dB higher." if floating > 1e-20 else "The floor is no longer zero."
     kind, count = max(found.saturations.items(), key=lambda item: item[1])
     drifts = rule.rounding == "floor" and found.bias < -0.5
     if drifts and loss > NEGLIGIBLE_DB and (kind == "weights" or not count):
@@ -233,6 +233,8 @@ def _describe(now: Comparison) -> str:
             f"<b>Saturation.</b> The {kind} hit the end of the range {count:,} times. {cost} Widen the "
             f"{wider} range."
         )
+    if now.fixed.trouble:
+        return _warning(now.fixed.diagnosis)
     if abs(loss) <= NEGLIGIBLE_DB:
         return (
             f"<b>These words are long enough:</b> the floor is within {NEGLIGIBLE_DB} dB of floating point. "

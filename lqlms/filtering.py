@@ -160,7 +160,7 @@ class Filter:
         history = self._allocate_history(size) if self._every else self._no_history
         try:
             status = self._loop(*self._arrays, x, d, values, history, self._every)
-        except (IndexError, ValueError) as error:
+        except IndexError as error:
             raise self._out_of_range(error) from None
         if status == BAD_DATA:
             self._check_range(x, d, x.dtype)
@@ -177,12 +177,11 @@ class Filter:
             result.diagnosis = self._diagnose(bool(status))
         return result
 
-    def _out_of_range(self, error: Exception) -> ValueError:
-        """Only a user's hook can get lengths wrong. It has left the filter halfway through a sample."""
+    def _out_of_range(self, error: IndexError) -> ValueError:
+        """Only a user's hook can index out of range. It has left the filter halfway through a sample."""
         self.reset()
         sizes = f"w has {self.taps} entries and x has {self.taps + self.rule.lookback}"
-        problem = str(error).partition("\n")[0]
-        return mistake(self.rule.kernel().hooks[0], f"{problem}; {sizes}, which lookback extends")
+        return mistake(self.rule.kernel().hooks[0], f"{error}; {sizes}, which lookback extends")
 
     def _admit(self, x: Any, d: Any) -> tuple[np.ndarray, np.ndarray]:
         """Check and cast a block, and get ready for its type."""
@@ -214,7 +213,7 @@ class Filter:
         else:
             state = copy.copy(self._state)
             state.widen(dtype, first_record(rule, self.taps, dtype))
-            memory = _widen_memory(self._memory, rule.make_memory(self.taps, dtype))
+            memory = rule.carried_memory(self._memory, rule.make_memory(self.taps, dtype))
         self._loop = _loop_for(rule, self.taps, dtype, _memory_type(rule, memory))
         self._state, self._memory, self._arrays = state, memory, (*state.arrays, memory)
         self._dtype, self._strides = dtype, (dtype.itemsize,)
@@ -291,14 +290,6 @@ def _memory_type(rule: Rule, memory: Any) -> Any:
     if layout not in _MEMORY_TYPES:
         _MEMORY_TYPES[layout] = numba.typeof(memory)
     return _MEMORY_TYPES[layout]
-
-
-def _widen_memory(old: Any, new: Any) -> Any:
-    if isinstance(old, tuple):
-        return tuple(map(_widen_memory, old, new))
-    if old is None or old.shape != new.shape:  # another release's scratch space
-        return new
-    return old.astype(new.dtype)
 
 
 def adapt(rule: Rule, x: ArrayLike, d: ArrayLike, taps: int | None = None, **options: Any) -> Result:

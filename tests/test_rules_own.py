@@ -154,6 +154,11 @@ def update_of_another_length(self, w, x, d, memory):
     return d
 
 
+def plain_array_of_another_length(self, w, x, d, memory):
+    w += x[::2]
+    return d
+
+
 def loop_past_the_end(self, w, x, d, memory):
     y = 0.0
     for i in range(self.taps):
@@ -186,6 +191,7 @@ def short_source(self, w, x, d, memory):
         ("step", writes_past_the_end, "w has 6 entries", "def writes_past_the_end"),
         ("step", product_with_older_samples, "differ in length", "def product_with_older"),
         ("step", update_of_another_length, "w has 6 entries", "def update_of_another_length"),
+        ("step", plain_array_of_another_length, "differ in length", "def plain_array"),
         ("step", loop_past_the_end, "x has 6", "def loop_past_the_end"),
         ("step", short_source, "shorter", "def short_source"),
     ],
@@ -231,6 +237,46 @@ def test_a_rule_for_real_data_is_told_how_to_say_so():
 
     with pytest.raises(ValueError, match="accepts_complex = False"):
         adapt(Clipped(), X * 1j, D, 4)
+
+
+def test_a_step_that_has_run_is_not_called_on_part_of_a_filter_unchecked():
+    whole = ByNumPy.step
+
+    class Half(ByNumPy):
+        def step(self, w, x, d, memory):
+            return whole(self, w[:2], x[:2], d, memory)
+
+    adapt(ByNumPy(), X, D, 6)
+    with pytest.raises(ValueError, match="numba.njit"):
+        adapt(Half(), X, D, 6)
+
+
+def test_an_error_of_the_hooks_own_arrives_as_it_is_and_resets_nothing():
+    class Picky(Rule):
+        def gain(self, e):
+            if abs(e) > 50:
+                raise ValueError("clipped")
+            return 0.05 * e
+
+    stream = Filter(Picky(), 3)
+    weights = stream.process(X, D).weights
+    with pytest.raises(ValueError, match="^clipped$"):
+        stream.process([1.0], [99.0])
+    assert stream.samples == len(X) and np.array_equal(stream.weights, weights)
+
+
+def test_memory_of_any_shape_survives_a_change_of_type():
+    class Counting(Rule):
+        def make_memory(self, taps, dtype):
+            return np.zeros(64 // dtype.itemsize, dtype)
+
+        def step(self, w, x, d, count):
+            count[0] += 1
+            return count[0]
+
+    stream = Filter(Counting(), 3, warn=False)
+    stream.process(X.astype(np.float32), D.astype(np.float32))
+    assert stream.process([1.0], [1.0]).output == [len(X) + 1]
 
 
 def test_a_subclass_never_runs_its_parents_gain():

@@ -29,7 +29,15 @@ _IN_PLACE = {
 
 
 def _is_line(kind: Any) -> bool:
-    return isinstance(kind, types.Array) and kind.ndim == 1 and kind.layout == "C"
+    return isinstance(kind, types.Array) and kind.ndim == 1
+
+
+def _is_inexact_line(kind: Any) -> bool:
+    return _is_line(kind) and isinstance(kind.dtype, types.Float | types.Complex)
+
+
+def _are_contiguous(*kinds: Any) -> bool:
+    return all(_is_line(kind) and kind.layout == "C" for kind in kinds)
 
 
 @inline
@@ -48,11 +56,12 @@ def _compile_survey(values: Any, line: Any) -> Any:
         array, (size, fit) = values[0], _survey(values[1:], line)
         _require_alike((len(array) == size) | (len(array) == 1) | (size == 1))
         gap = np.intp(array.ctypes.data) - np.intp(line.ctypes.data)
-        is_apart = (gap >= line.nbytes) | (-gap >= array.nbytes)
+        is_apart = are_contiguous & ((gap >= line.nbytes) | (-gap >= array.nbytes))
         return len(array) if size == 1 else size, fit & is_apart & (len(array) == len(line))
 
     if not len(values):
         return lambda values, line: (len(line), True)
+    are_contiguous = _are_contiguous(values[0], line)
     return with_array if _is_line(values[0]) else lambda values, line: _survey(values[1:], line)
 
 
@@ -178,40 +187,39 @@ class _Block:
     def _take(self, variable: Any) -> Any:
         """Remove and return the expression that made `variable`, if one loop can do its work here."""
         statement, kind = self._waiting.get(variable.name), self._types[variable.name]
-        if not (statement and self._mentions[variable.name] == 2 and _is_line(kind)):
+        if not (statement and self._mentions[variable.name] == 2 and _is_inexact_line(kind)):
             return None
         operands = [self._types[operand.name] for operand in statement.value.list_vars()]
-        if not isinstance(kind.dtype, types.Float | types.Complex) or not all(
-            _is_line(operand) or isinstance(operand, types.Number | types.Boolean) for operand in operands
-        ):
+        if not all(_is_line(kind) or isinstance(kind, types.Number | types.Boolean) for kind in operands):
             return None
         self._block.body.remove(statement)
         return statement.value
 
     def _assignment(self, line: Any, source: Any, operation: Any) -> Any:
-        if not (_is_line(self._types[line.name]) and (expression := self._take(source))):
+        if not (_is_inexact_line(self._types[line.name]) and _is_line(self._types[source.name])):
             return None
-        tree = (operation, [line, expression.expr]) if operation else expression.expr
-        return self._over(line, expression, tree, _assigning)
+        expression = self._take(source)
+        tree, operands = (expression.expr, expression.list_vars()) if expression else (source, [source])
+        return self._over([line, *operands], (operation, [line, tree]) if operation else tree, _assigning)
 
     def _sum(self, terms: Any) -> Any:
         if not (expression := self._take(terms)):
             return None
-        line = next(operand for operand in expression.list_vars() if _is_line(self._types[operand.name]))
-        return self._over(
-            line, expression, expression.expr, functools.partial(_summing, kind=expression.ty.dtype)
-        )
+        operands = sorted(expression.list_vars(), key=lambda operand: not _is_line(self._types[operand.name]))
+        return self._over(operands, expression.expr, functools.partial(_summing, kind=expression.ty.dtype))
 
     def _dot(self, a: Any, b: Any) -> Any:
-        return self._call(_product, a, b) if all(_is_line(self._types[v.name]) for v in (a, b)) else None
+        return (
+            self._call(_product, a, b) if _are_contiguous(self._types[a.name], self._types[b.name]) else None
+        )
 
-    def _over(self, line: Any, expression: Any, tree: Any, make: Any) -> Any:
-        """A call of `make`'s loop on `line` and the expression's other operands."""
-        operands = {variable.name: variable for variable in [line, *expression.list_vars()]}
-        others = list(operands.values())[1:]
+    def _over(self, operands: list[Any], tree: Any, make: Any) -> Any:
+        """A call of `make`'s loop, which takes the first operand as its `line`."""
+        by_name = {operand.name: operand for operand in operands}
+        line, *others = by_name.values()
         kind = types.BaseTuple.from_types([self._types[other.name] for other in others])
         self._block.append(values := self._define(ir.Expr.build_tuple(others, line.loc), kind))
-        return self._call(make(_evaluator(tree, list(operands), self._types)), line, values.target)
+        return self._call(make(_evaluator(tree, list(by_name), self._types)), line, values.target)
 
     def _call(self, function: Any, *arguments: Any) -> Any:
         context, place = self._state.typingctx, self._block.loc

@@ -1,6 +1,7 @@
 """Making a rule's hooks callable from a loop."""
 
 import functools
+import types
 from typing import Any
 
 import numba
@@ -54,9 +55,16 @@ class _UsersStep(SecondArgumentApart):
     more_passes = ((_PromiseLengths, IRProcessing), (FuseArrays, NopythonRewrites))
 
 
+def _copy_of(function: Any) -> Any:
+    parts = function.__name__, function.__defaults__, function.__closure__
+    return types.FunctionType(function.__code__, function.__globals__, *parts)
+
+
 @functools.cache
 def hook(function: Any, is_step: bool = False) -> Any:
     """Users' hooks may allocate, and their indices are checked."""
     if function is None or is_built_in(function):
         return function and inline(function)
+    if is_step:  # what is promised holds for the engine's calls alone
+        function = _copy_of(function)
     return register(function, _nrt=True, boundscheck=True, pipeline_class=_UsersStep if is_step else Compiler)

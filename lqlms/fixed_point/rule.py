@@ -144,6 +144,12 @@ class FixedPoint(Rule):
         lines, directions = np.zeros((2, arithmetic.AHEAD + padded))
         return np.zeros(padded), np.zeros(taps), lines, directions, self.table.copy()
 
+    def carried_memory(self, old: Any, new: Any) -> Any:
+        """A pickle from 0.1.0 has shorter lines. It has no `position` either, so they are laid anew."""
+        return tuple(
+            kept if kept.shape == fresh.shape else fresh for kept, fresh in zip(old, new, strict=True)
+        )
+
     def update_cost(self, taps: int) -> Operations | None:
         return self.rule.update_cost(taps)
 

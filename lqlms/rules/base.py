@@ -95,6 +95,12 @@ class Rule(Value):
         """An array, or a tuple of arrays, that `step` keeps from one sample to the next."""
         return None
 
+    def carried_memory(self, old: Any, new: Any) -> Any:
+        """The memory with which a running or unpickled filter goes on. `new` is fresh, in the type wanted."""
+        if isinstance(old, tuple):
+            return tuple(map(self.carried_memory, old, new))
+        return None if old is None else old.astype(new.dtype)
+
     @property
     def lookback(self) -> int:
         """How many samples `step` needs from before the delay line."""

@@ -24,6 +24,7 @@ def warm_up(rules: Iterable[Rule] = FAMILY) -> None:
         if isinstance(rule, LqLMS):
             experiment.predict()
             experiment.step_limit()
+    Experiment(taps=128, trials=1, iterations=200).run()  # a long filter's preview has a loop of its own
 
 
 @functools.cache

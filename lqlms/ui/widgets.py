@@ -85,6 +85,8 @@ class QuickPaint(_Component):
     _esm = """
     export function render() {
       Bokeh.require("core/visuals/visual").VisualProperties.prototype._get_css_value = () => ""
+      const plot = Bokeh.require("models/plots/plot_canvas").PlotView.prototype
+      Object.defineProperty(plot, "base_font_size", { get: () => 12, configurable: true })
     }"""
 
 

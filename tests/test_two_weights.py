@@ -102,6 +102,9 @@ def test_fixed_point_does_not_compare_floors_that_are_still_rising():
     tone = signals.Sinusoid(period=8, noise_variance=0.001)
     view = FixedPointView(Session(Experiment(signal=tone, iterations=40_000, trials=5)), weight_bits=24)
     assert "still growing" in view._words.html and view._table.html.count(">growing<") == 2
+    assert not any(axis.visible for axis in view.word_length_plot.figure.axis)
+    view.session.change(signal=signals.White(), iterations=2000)
+    assert all(axis.visible for axis in view.word_length_plot.figure.axis)
 
 
 def test_fixed_point_refuses_complex_data_in_words():

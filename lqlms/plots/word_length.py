@@ -53,6 +53,14 @@ class WordLengthPlot(Sketch):
                 )
         set_range(self.figure.x_range, lengths[0] - 0.5, lengths[-1] + 0.5)
         set_range(self.figure.y_range, float(low), float(high))
+        self.figure.axis.visible = self.figure.grid.visible = True
+
+    def show_no_reference(self) -> None:
+        with self.redrawn():
+            self.text((0.5, 0.5), "Floating point has no floor to compare with", GREY, "center")
+        set_range(self.figure.x_range, 0, 1)
+        set_range(self.figure.y_range, 0, 1)
+        self.figure.axis.visible = self.figure.grid.visible = False
 
     def fade(self, outdated: bool) -> None:
         for renderer in self.figure.renderers:

@@ -123,7 +123,7 @@ class FixedPointView(View):
             fixed, floating = _runs(experiment, rule, progress)
             comparison = comparison._replace(fixed=fixed, floating=floating)
             yield Frame(comparison, sweep)
-        if sweep is None:
+        if sweep is None and not floating.trouble:
             floors = {
                 kind: floors_by_word_length(
                     quick.replace(rule=rule.replace(rounding=kind)), progress=progress
@@ -136,9 +136,11 @@ class FixedPointView(View):
     def show(self, frame: Frame) -> None:
         last, now = self._shown, frame.comparison
         rule, self._shown, self._download.disabled = now.experiment.rule, now, False
-        if frame.sweep:
+        if now.floating.trouble:
+            self.word_length_plot.show_no_reference()
+        elif frame.sweep:
             self.word_length_plot.show(WORD_LENGTHS, *frame.sweep, rule.weight_bits, rule.rounding)
-        self.word_length_plot.fade(frame.sweep is None)
+        self.word_length_plot.fade(frame.sweep is None and not now.floating.trouble)
         if last is now:
             return
         fixed = Curve("Fixed point", YOURS, now.fixed.run.excess_mse, bold=True)

@@ -1,6 +1,5 @@
 """The course's figures: parts of the app's views cut to fit a cell, and a few of its own."""
 
-import html
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -24,7 +23,7 @@ from lqlms.ui.geometry import Geometry
 from lqlms.ui.notebook import in_cell, pane
 from lqlms.ui.surface import Surface
 from lqlms.ui.view import View
-from lqlms.ui.widgets import Text, swatch
+from lqlms.ui.widgets import Text, swatch, warning
 
 
 def plot(x: ArrayLike, curves: Mapping[str, ArrayLike], x_label: str, y_label: str, log: str = "") -> Any:
@@ -196,7 +195,7 @@ class Listen(View):
             self._levels.line(self._level(result.error), YOURS, 1.6, name="after")
         self._after.object = self._sound(np.zeros(1) if result.diverged else result.error)
         if result.diverged:
-            self._words.html = f'<span class="warning">Diverged. {html.escape(result.diagnosis)}</span>'
+            self._words.html = warning(f"Diverged. {result.diagnosis}")
         else:
             self._words.html = (
                 f"ERLE over the second half: <b>{frame.erle:.1f} dB</b>. The speech is synthetic."

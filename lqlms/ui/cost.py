@@ -19,7 +19,7 @@ from lqlms.rules import Rule
 from lqlms.rules.lq import short_label
 from lqlms.ui.controls import control_for
 from lqlms.ui.view import View
-from lqlms.ui.widgets import Text, pane, swatch, table
+from lqlms.ui.widgets import Text, pane, swatch, table, warning
 
 _FILL = {"sizing_mode": "stretch_width", "margin": 0}
 _FAMILIES = {
@@ -147,7 +147,7 @@ def _row(contender: Contender, own: Contender) -> list[str]:
         )
         floor = decibels(entry.summary.floor)
         if entry.trouble:
-            floor = f'<span class="warning">{entry.trouble}</span>'
+            floor = warning(entry.trouble)
         outcome = ["auto" if step is None else f"{step:.{digits}g}", floor, taken]
     counts = [f"{n:,.0f}" for n in (cost.total, cost.filtering.total, *cost.update)] if cost else ["–"] * 6
     work, label = _work(contender), html.escape(rule.label)
@@ -160,7 +160,7 @@ def _describe(frame: Frame) -> str:
     own = frame.field[0]
     assert own.entry
     if own.entry.diagnosis:
-        return f'<span class="warning">{html.escape(own.entry.diagnosis)}</span>'
+        return warning(own.entry.diagnosis)
     if frame.to_come:
         return f"Finding the step that gives each rule your rule’s floor: {frame.to_come} to go…"
     if not any(contender.entry for contender in frame.field[1:]):

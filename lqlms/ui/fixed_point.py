@@ -1,6 +1,5 @@
 """The present experiment at chosen word lengths, beside floating point."""
 
-import html
 import io
 import math
 from collections.abc import Iterator
@@ -23,7 +22,7 @@ from lqlms.plots.word_length import WordLengthPlot
 from lqlms.trace import Detail
 from lqlms.ui.controls import control_for
 from lqlms.ui.view import View
-from lqlms.ui.widgets import Text, pane, swatch, table
+from lqlms.ui.widgets import Text, pane, swatch, table, warning
 from lqlms.word_length import (
     WORD_LENGTHS,
     Symptoms,
@@ -182,12 +181,8 @@ def _footnote(now: Comparison) -> str:
     )
 
 
-def _warning(text: str) -> str:
-    return f'<span class="warning">{html.escape(text)}</span>'
-
-
 def _floor(entry: Entry, trouble: str) -> str:
-    return _warning(trouble) if trouble else decibels(entry.run.floor)
+    return warning(trouble) if trouble else decibels(entry.run.floor)
 
 
 def _table(now: Comparison) -> str:
@@ -218,7 +213,7 @@ def _table(now: Comparison) -> str:
 def _describe(now: Comparison) -> str:
     rule, found = now.experiment.rule, now.symptoms
     if now.floating.trouble:
-        return _warning(f"Floating point itself fails here. {now.floating.diagnosis}")
+        return warning(f"Floating point itself fails here. {now.floating.diagnosis}")
     fixed, floating = now.fixed.run.floor, now.floating.run.floor
     loss = 10 * math.log10(max(fixed, 1e-300) / max(floating, 1e-300))
     cost = f"The floor is {loss:.1f} dB higher." if floating > 1e-20 else "The floor is no longer zero."
@@ -236,7 +231,7 @@ def _describe(now: Comparison) -> str:
             f"{wider} range."
         )
     if now.fixed.trouble:
-        return _warning(now.fixed.diagnosis)
+        return warning(now.fixed.diagnosis)
     if abs(loss) <= NEGLIGIBLE_DB:
         return (
             f"<b>These words are long enough:</b> the floor is within {NEGLIGIBLE_DB} dB of floating point. "

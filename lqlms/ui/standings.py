@@ -7,7 +7,7 @@ from lqlms.comparison import Entry
 from lqlms.experiment import Experiment
 from lqlms.plots.learning import Curve
 from lqlms.plots.style import PIN_COLOURS, REFERENCE_COLOURS, YOURS
-from lqlms.ui.widgets import swatch, table
+from lqlms.ui.widgets import swatch, table, warning
 
 
 class Row(NamedTuple):
@@ -61,9 +61,7 @@ def _cells(index: int, row: Row) -> list[str]:
     run = row.entry.run
     step = run.rule.settings.get(run.rule.step_name)
     name = "" if run.rule.step_name == "mu" else f"{html.escape(run.rule.step_name)} "
-    floor, time = map(html.escape, row.entry.ending)
-    if row.entry.diagnosis:
-        floor, time = (f'<span class="warning">{cell}</span>' for cell in (floor, time))
+    floor, time = map(warning if row.entry.trouble else html.escape, row.entry.ending)
     cost, action = run.rule.cost(run.scenario.taps), "unpin" if row.role == "pinned" else "pin"
     cells = [
         swatch(row.colour, row.label),

@@ -14,7 +14,7 @@ from lqlms.plots.surface import COLOURS, LOWEST, REACH, HeightPlot, SurfacePlot
 from lqlms.theory.bowl import ITERATIONS, TRIALS, TRUTH, Path, Race, race
 from lqlms.ui.controls import control_for
 from lqlms.ui.two_weights import TwoWeightView, side_by_side
-from lqlms.ui.widgets import Text, swatch, table
+from lqlms.ui.widgets import Text, swatch, table, warning
 
 _NOTE = (
     '<p class="quiet small">Click or drag in the bowl to move the start. The bowl shows one trial of '
@@ -94,8 +94,8 @@ def _cells(path: Path, colour: str) -> list[str]:
     floor = f"below {decibels(LOWEST)}" if path.floor < LOWEST else decibels(path.floor)
     if path.diverged:
         count = "" if path.diverged == 1 else f" in {round(path.diverged * TRIALS)} of {TRIALS}"
-        warning = f'<span class="warning">diverged{count}</span>'
-        floor = warning if path.diverged >= 0.5 else f"{floor}, {warning}"
+        failed = warning(f"diverged{count}")
+        floor = failed if path.diverged >= 0.5 else f"{floor}, {failed}"
     return [swatch(colour, path.label), f"{path.mu:.3g}", arrival, floor]
 
 

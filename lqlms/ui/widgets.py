@@ -129,6 +129,11 @@ def swatch(colour: str, label: str) -> str:
     return f'<span class="swatch" style="background:{colour}"></span>{html.escape(label)}'
 
 
+def warning(text: str) -> str:
+    """Plain text as a warning for `Text`."""
+    return f'<span class="warning">{html.escape(text)}</span>'
+
+
 def pane(figure: Any) -> pn.pane.Bokeh:
     """A figure that fills the width."""
     return pn.pane.Bokeh(figure, sizing_mode="stretch_width", margin=0)

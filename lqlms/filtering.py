@@ -269,8 +269,9 @@ def _loop_for(rule: Rule, taps: int, dtype: np.dtype, memory_type: Any) -> Any:
 
 @functools.lru_cache(maxsize=256)
 def _state_names(rule: Rule, taps: int) -> list[str]:
-    hidden, fields = {*rule.settings, "regularization", "output_allowance"}, rule.fields(taps)
-    return [name for name in fields if name in rule.initial_state(taps).keys() - hidden and name[0] != "_"]
+    fields = rule.fields(taps)  # this checks a user's initial_state
+    own = rule.initial_state(taps).keys() - {*rule.settings, "regularization", "output_allowance"}
+    return [name for name in fields if name in own and not name.startswith("_")]
 
 
 def _memory_layout(rule: Rule, memory: Any) -> Any:

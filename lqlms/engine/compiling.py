@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from llvmlite.ir import FunctionType
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 
 from lqlms.engine.pipeline import Compiler
+from lqlms.engine.simd import call_llvm
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,14 +28,9 @@ def register(function: Function, **options: Any) -> Function:
     return register_jitable(forceinline=True, no_cfunc_wrapper=True, **options)(function)
 
 
-@functools.cache
-def _register_once(function: Any) -> Any:
-    return register(function, _nrt=False)  # counting references costs more than a short filter does
-
-
 def inline(function: Function) -> Function:
     """Let compiled code call a plain function that allocates no arrays."""
-    return _register_once(function)
+    return register(function, _nrt=False)  # counting references costs more than a short filter does
 
 
 def is_built_in(function: Callable[..., Any]) -> bool:
@@ -99,11 +94,7 @@ def rarely(_: Any, condition: Any) -> Any:
     """`condition`, marked as seldom true, so that the usual path keeps the registers."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bit = args[0].type
-        expect = cgutils.get_or_insert_function(
-            builder.module, FunctionType(bit, [bit, bit]), "llvm.expect.i1"
-        )
-        return builder.call(expect, [args[0], bit(0)])
+        return call_llvm(builder, "expect", args[0], args[0].type(0))
 
     return numba.boolean(numba.boolean), generate
 

@@ -47,12 +47,18 @@ def _shuffle(builder: Any, value: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(value, value, ir.VectorType(_INDEX, len(order))(order))
 
 
-def _fused(builder: Any, *args: Any) -> Any:
+def call_llvm(builder: Any, name: str, *args: Any) -> Any:
+    """Call one of LLVM's intrinsics that returns the type of its arguments."""
     kind = args[0].type
-    name = f"llvm.fmuladd.v{kind.count}{kind.element.intrinsic_name}"
+    suffix = f"v{kind.count}{kind.element.intrinsic_name}" if isinstance(kind, ir.VectorType) else kind
+    signature = ir.FunctionType(kind, [kind] * len(args))
     return builder.call(
-        cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind] * 3), name), args
+        cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}"), args
     )
+
+
+def _fused(builder: Any, *args: Any) -> Any:
+    return call_llvm(builder, "fmuladd", *args)
 
 
 def _broadcast(builder: Any, vector_type: Any, parts: list[Any]) -> Any:

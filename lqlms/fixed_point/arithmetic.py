@@ -9,17 +9,16 @@ import functools
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from lqlms.engine import inline
-from lqlms.engine.arithmetic import copy, dot
+from lqlms.engine.arithmetic import copy, dot, sgn
 from lqlms.engine.compiling import rarely
 from lqlms.engine.simd import (
     VECTOR_BYTES,
     add,
+    call_llvm,
     first,
     load,
     multiply_add,
@@ -57,16 +56,9 @@ REGISTERS = {
 }
 
 
-def _call(builder: Any, name: str, args: Any) -> Any:
-    signature = ir.FunctionType(args[0].type, [arg.type for arg in args])
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, signature, f"{name}.v{WIDTH}f64"), args
-    )
-
-
 @intrinsic
 def _floor(_: Any, vector: Any) -> Any:
-    return vector(vector), lambda _, builder, __, args: _call(builder, "llvm.floor", args)
+    return vector(vector), lambda _, builder, __, args: call_llvm(builder, "floor", *args)
 
 
 @intrinsic
@@ -74,8 +66,8 @@ def _split_product(_: Any, a: Any, b: Any) -> Any:
     """A whole number near a·b, and exactly what is left over."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        units = _call(builder, "llvm.floor", [builder.fmul(*args)])
-        rest = _call(builder, "llvm.fma", [*args, builder.fneg(units)])
+        units = call_llvm(builder, "floor", builder.fmul(*args))
+        rest = call_llvm(builder, "fma", *args, builder.fneg(units))
         return context.make_tuple(builder, signature.return_type, [units, rest])
 
     return types.UniTuple(a, 2)(a, a), generate
@@ -102,11 +94,6 @@ def whole(value: Any, half: float) -> Any:
 @inline
 def _quantise(self: Any, sample: Any) -> float:
     return whole(sample * self.data_scale, self.half)
-
-
-@inline
-def _sign(value: float) -> float:
-    return (value > 0) * 1.0 - (value < 0) * 1.0
 
 
 @inline
@@ -193,7 +180,7 @@ def _move_one(self: Any, weights: Any, gain: float, tap: int, line: Any) -> floa
     """The same, for a direction that is one tap's sign."""
     ahead = window(line, -1, len(line))
     unmoved = dot(weights, ahead)
-    change = np.floor(gain * _sign(line[at(tap)]) + self.half) * self.weight_place
+    change = np.floor(gain * sgn(line[at(tap)]) + self.half) * self.weight_place
     weights[at(tap)] += change
     return unmoved + change * ahead[at(tap)] + self.half
 
@@ -237,8 +224,8 @@ def _direction(self: Any, form: int, table: Any, sample: float) -> float:
     if form <= POWER:
         return sample
     if form != TABLE:
-        return _sign(sample)
-    return _sign(sample) * table[at(np.ceil(abs(sample) * TABLE_STEPS / max(self.largest, 1.0)))]
+        return sgn(sample)
+    return sgn(sample) * table[at(np.ceil(abs(sample) * TABLE_STEPS / max(self.largest, 1.0)))]
 
 
 @inline

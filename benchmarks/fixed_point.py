@@ -7,8 +7,9 @@ import cmsisdsp
 import numpy as np
 from timing import best_times, print_table
 
-from lqlms import LMS, LqLMS, adapt
+from lqlms import LMS, Experiment, LqLMS, adapt
 from lqlms.fixed_point import FixedPoint
+from lqlms.signals import White
 
 SAMPLES = 50_000
 LENGTHS = (6, 16, 50, 128, 300, 1024)
@@ -42,15 +43,21 @@ def against_cmsis():
             for taps in LENGTHS:
                 x, d = signals(taps)
                 words = [(signal * 2 ** (bits - 1)).astype(f"int{bits}") for signal in (x, d)]
-                ours, peer = best_times(
+                experiment = Experiment(
+                    rule=FixedPoint(rule, data_bits=bits, weight_bits=bits, data_range=16),
+                    signal=White(variance=x.var()), taps=taps, trials=10, iterations=SAMPLES // 10,
+                )  # fmt: skip
+                *ours, peer = best_times(
                     partial(adapt, fractional(rule, bits), x, d, taps),
+                    experiment.run,
                     partial(cmsis, name, bits, rule.mu, *words, taps),
                 )
-                ratios.append(peer / ours)
-                rows.append([label, taps, ours / SAMPLES * 1e9, peer / SAMPLES * 1e9, peer / ours])
-            means.append([label, statistics.geometric_mean(ratios), min(ratios)])
-    print_table("Fixed point, ns per sample", ["peer", "taps", "lqlms", "CMSIS-DSP", "speed-up"], rows)
-    print_table("Speed-up over all lengths", ["peer", "geometric mean", "least"], means)
+                ratios.append([peer / time for time in ours])
+                rows.append([label, taps, *(time / SAMPLES * 1e9 for time in (*ours, peer))])
+            ways = zip(*ratios, strict=True)
+            means.append([label, *(pick(way) for way in ways for pick in (statistics.geometric_mean, min))])
+    print_table("Fixed point, ns per sample", ["peer", "taps", "adapt", "Experiment", "CMSIS-DSP"], rows)
+    print_table("Speed-up over all lengths", ["peer", "adapt", "least", "Experiment", "least"], means)
 
 
 def across_the_family():

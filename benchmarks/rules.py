@@ -211,15 +211,24 @@ class OwnArrays(OwnStep):
         return y
 
 
-def own_rules():
-    (x, d), rules = data(SAMPLES, float), (lqlms.LqLMS(), OwnGain(), OwnStep(), OwnLoops(), OwnArrays())
-    rows = []
+def through_adapt(rule, taps):
+    return partial(lqlms.adapt, rule, *data(SAMPLES, float), taps), SAMPLES
+
+
+def through_experiment(rule, taps):
+    experiment = lqlms.Experiment(rule=rule, signal=signals.White(), taps=taps, trials=20, iterations=4000)
+    return experiment.run, experiment.trials * experiment.iterations
+
+
+def own_rules(through):
+    rules, rows = (lqlms.LqLMS(), OwnGain(), OwnStep(), OwnLoops(), OwnArrays()), []
     for taps in 6, 7, 16, 23, 64, 256, 1024:
-        calls = [(partial(lqlms.adapt, rule, x, d, taps), SAMPLES) for rule in rules]
-        built_in, *own = per_sample(calls, rounds=9)
+        built_in, *own = per_sample([through(rule, taps) for rule in rules], rounds=9)
         rows.append([taps, built_in, *(time / built_in for time in own)])
     header = ["L", "built in", "gain", "step, with dot and add_conjugate", "step, plain loops", "step, NumPy"]
-    print_table("NLMS as a user's rule, as a ratio of the built-in one's time", header, rows)
+    print_table(
+        f"NLMS as a user's rule {through.__name__}, as a ratio of the built-in one's time", header, rows
+    )
 
 
 if __name__ == "__main__":
@@ -227,4 +236,5 @@ if __name__ == "__main__":
     python_peers(float)
     python_peers(complex)
     streaming()
-    own_rules()
+    own_rules(through_adapt)
+    own_rules(through_experiment)

@@ -161,7 +161,8 @@ class Filter:
         try:
             status = self._loop(*self._arrays, x, d, values, history, self._every)
         except IndexError as error:
-            raise self._out_of_range(error) from None
+            self.reset()  # it is halfway through a sample
+            raise out_of_range(self.rule, self.taps, error) from None
         if status == BAD_DATA:
             self._check_range(x, d, x.dtype)
             raise ValueError(f"x and d must stay below {Range(x.dtype).largest_sample:g} in size")
@@ -176,12 +177,6 @@ class Filter:
         if status or self.diagnosis:
             result.diagnosis = self._diagnose(bool(status))
         return result
-
-    def _out_of_range(self, error: IndexError) -> ValueError:
-        """Only a user's hook can index out of range. It has left the filter halfway through a sample."""
-        self.reset()
-        sizes = f"w has {self.taps} entries and x has {self.taps + self.rule.lookback}"
-        return mistake(self.rule.kernel().hooks[0], f"{error}; {sizes}, which lookback extends")
 
     def _admit(self, x: Any, d: Any) -> tuple[np.ndarray, np.ndarray]:
         """Check and cast a block, and get ready for its type."""
@@ -214,7 +209,7 @@ class Filter:
             state = copy.copy(self._state)
             state.widen(dtype, first_record(rule, self.taps, dtype))
             memory = rule.carried_memory(self._memory, rule.make_memory(self.taps, dtype))
-        self._loop = _loop_for(rule, self.taps, dtype, _memory_type(rule, memory))
+        self._loop = loop_for(serial_loop, rule, self.taps, dtype, memory_type(rule, memory))
         self._state, self._memory, self._arrays = state, memory, (*state.arrays, memory)
         self._dtype, self._strides = dtype, (dtype.itemsize,)
         self._no_history = np.empty((0, self.taps), dtype)
@@ -262,9 +257,16 @@ def first_record(rule: Rule, taps: int, dtype: np.dtype) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=256)
-def _loop_for(rule: Rule, taps: int, dtype: np.dtype, memory_type: Any) -> Any:
+def loop_for(compile_: Any, rule: Rule, taps: int, dtype: np.dtype, memory: Any) -> Any:
+    """The rule in the serial or the interleaved loop. `memory` is its `memory_type`."""
     record, guarded = first_record(rule, taps, dtype).dtype, "regularization" in rule.fields(taps)
-    return serial_loop(rule.kernel(), record, dtype, memory_type, guarded)
+    return compile_(rule.kernel(), record, dtype, memory, guarded)
+
+
+def out_of_range(rule: Rule, taps: int, error: IndexError) -> ValueError:
+    """Only a user's hook can index out of range."""
+    sizes = f"w has {taps} entries and x has {taps + rule.lookback}"
+    return mistake(rule.kernel().hooks[0], f"{error}; {sizes}, which lookback extends")
 
 
 @functools.lru_cache(maxsize=256)
@@ -286,7 +288,7 @@ def _memory_layout(rule: Rule, memory: Any) -> Any:
     return type(memory), *[(part.dtype, part.ndim, part.flags.num) for part in parts]
 
 
-def _memory_type(rule: Rule, memory: Any) -> Any:
+def memory_type(rule: Rule, memory: Any) -> Any:
     layout = _memory_layout(rule, memory)
     if layout not in _MEMORY_TYPES:
         _MEMORY_TYPES[layout] = numba.typeof(memory)

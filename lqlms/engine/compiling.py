@@ -42,6 +42,13 @@ def _digest(path: Path) -> bytes:
     return hashlib.sha256(path.read_bytes()).digest()
 
 
+def _description(value: Any) -> Any:
+    """A function's name with all that it closes over."""
+    if not inspect.isfunction(value):
+        return value
+    return value.__qualname__, [_description(cell.cell_contents) for cell in value.__closure__ or ()]
+
+
 def compile_loop(loop: Any, signature: tuple[Any, ...], hooks: Iterable[Any] = ()) -> Any:
     """Compile `loop` and return its entry point, which does not check its arguments' types.
 
@@ -53,8 +60,7 @@ def compile_loop(loop: Any, signature: tuple[Any, ...], hooks: Iterable[Any] = (
     if cacheable:
         sources = {*Path(__file__).parent.glob("*.py"), *(Path(inspect.getfile(f)) for f in [loop, *hooks])}
         digest = hashlib.sha256(b"".join(map(_digest, sorted(sources))))
-        settings = [cell.cell_contents for cell in loop.__closure__ or ()]
-        digest.update(repr([getattr(value, "__qualname__", value) for value in settings]).encode())
+        digest.update(repr(_description(loop)).encode())
         digest.update(repr(signature).encode())
         loop.__qualname__ = f"{loop.__name__}_{digest.hexdigest()[:16]}"
     compiled = numba.njit(cache=cacheable, nogil=True, _nrt=False, no_cfunc_wrapper=True, **OPTIONS)(loop)
@@ -87,6 +93,16 @@ def copy_record(_: Any, target: Any, source: Any) -> Any:
         return context.get_dummy_value()
 
     return numba.none(target, target), generate
+
+
+@intrinsic(prefer_literal=True)
+def stack_array(_: Any, example: Any, count: Any) -> Any:
+    """Room on the stack for a constant number of values like `example`, which may be of any type."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return cgutils.alloca_once(builder, context.get_data_type(example), size=count.literal_value)
+
+    return numba.types.CPointer(example)(example, count), generate
 
 
 @intrinsic

@@ -27,7 +27,7 @@ class Kernel(NamedTuple):
     leak: Hook | None = None
     step: Hook | None = None
     normalization: Normalization = Normalization.NONE
-    uses_power: bool = True  # a `step` that needs no `power` or `peak_power` is spared their upkeep
+    uses_levels: bool = True  # False spares the upkeep of `power` and the like where `self` is handed on
 
     @property
     def hooks(self) -> list[Hook]:

@@ -69,9 +69,9 @@ def aligned_zeros(size: int, dtype: np.dtype) -> np.ndarray:
     return raw[start : start + size]
 
 
-def window_tables(taps: int) -> tuple[np.ndarray, np.ndarray]:
-    """Room for two sliding totals, and for the lists of tied taps."""
-    return np.zeros(2 * (taps + 1)), np.zeros((4, taps + 1), np.int32)
+def window_tables(taps: int, *filters: int) -> tuple[np.ndarray, np.ndarray]:
+    """Room for two sliding totals, and for the lists of tied taps; in rows, for a number of `filters`."""
+    return np.zeros((*filters, 2 * (taps + 1))), np.zeros((*filters, 4, taps + 1), np.int32)
 
 
 class FilterState:

@@ -6,7 +6,6 @@ from typing import Any
 import numba
 import numpy as np
 
-from lqlms.engine.arithmetic import abs2
 from lqlms.engine.compiling import array_type, compile_loop
 from lqlms.engine.guard import is_stable
 from lqlms.engine.lanes import WIDTH
@@ -17,40 +16,21 @@ _VECTOR, _MATRIX = array_type(float), array_type(float, 2)
 
 
 @functools.cache
-def scoring_loop(dtype: np.dtype) -> Any:
-    """The loop that enters one trial's `excess` errors and squared `distances` from `truth` in its lane."""
-
-    def loop(
-        clean: Any, y: Any, history: Any, final: Any, truth: Any, lane: int, excess: Any, distances: Any
-    ) -> None:
-        for k in range(len(y)):
-            excess[at(k), at(lane)] = abs2(clean[at(k)] - y[at(k)])
-        for row in range(len(truth)):
-            weights, wanted, distance = history[row] if row < len(history) else final, truth[row], 0.0
-            for i in range(len(wanted)):
-                distance += abs2(weights[at(i)] - wanted[at(i)])
-            distances[row, lane] = distance
-
-    vector, matrix = array_type(dtype, readonly=True), array_type(dtype, 2, readonly=True)
-    return compile_loop(loop, (vector, vector, matrix, vector, matrix, numba.intp, _MATRIX, _MATRIX))
-
-
-@functools.cache
 def tally_loop() -> Any:
     """The loop that adds trials to the `sums` of excess errors and of their squares, and to `weight_error`.
 
-    It marks a trial as `diverged` if its excess error, smoothed over `memory` samples as a single filter's
-    is, is out of proportion to its reference. The trials' arrays are strips × samples × trials.
+    It returns how many diverged: their excess error, smoothed over `memory` samples as a single filter's is,
+    is out of proportion to their reference. The trials' arrays are strips × samples × trials.
     """
 
     def loop(
-        excess: Any, distances: Any, diverged: Any, references: Any, room: Any, frame: int, memory: int,
+        excess: Any, distances: Any, references: Any, room: Any, frame: int, memory: int,
         sums: Any, weight_error: Any,
-    ) -> None:  # fmt: skip
-        (_, size, width), totals, recent = excess.shape, room[0], room[1]
-        for strip in range(-(-len(diverged) // width)):
-            count = min(width, len(diverged) - strip * width)
-            whole, recent[:] = count // WIDTH * WIDTH, 0.0
+    ) -> int:  # fmt: skip
+        (_, size, width), totals, recent, peaks, diverged = excess.shape, room[0], room[1], room[2], 0
+        for strip in range(-(-len(references) // width)):
+            count = min(width, len(references) - strip * width)
+            whole, recent[:], peaks[:] = count // WIDTH * WIDTH, 0.0, 0.0
             for first in range(0, size, frame):
                 stop, totals[:] = min(first + frame, size), 0.0
                 for k in range(first, stop):
@@ -70,14 +50,18 @@ def tally_loop() -> Any:
                         totals[at(lane)] += error
                 kept = np.exp((first - stop) / memory)
                 for lane in range(count):
-                    level = recent[lane] = kept * recent[lane] + (1 - kept) * totals[lane] / (stop - first)
-                    trial = strip * width + lane
-                    diverged[trial] |= not is_stable(level if stop == size else 0.0, level, references[trial])
+                    recent[lane] = kept * recent[lane] + (1 - kept) * totals[lane] / (stop - first)
+                    peaks[lane] = max(peaks[lane], recent[lane])
             for lane in range(count):
+                is_finite = distances[strip, -1, lane] < np.inf
+                diverged += not (
+                    is_finite and is_stable(recent[lane], peaks[lane], references[strip * width + lane])
+                )
                 for k in range(len(weight_error)):
                     weight_error[at(k)] += distances[at(strip), at(k), at(lane)]
+        return diverged
 
-    trials = (array_type(float, 3), array_type(float, 3), array_type(bool), _VECTOR, _MATRIX)
+    trials = (array_type(float, 3), array_type(float, 3), _VECTOR, _MATRIX)
     return compile_loop(loop, (*trials, numba.intp, numba.intp, _MATRIX, _VECTOR))
 
 

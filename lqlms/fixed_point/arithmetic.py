@@ -387,5 +387,4 @@ def step_hook(form: int) -> Any:
     def step(self: Any, w: Any, x: Any, d: Any, memory: Any) -> float:
         return _step(self, form, w, x, d, memory)
 
-    step.__qualname__ = f"step_{form}"  # the compile cache tells hooks apart by name
     return step

@@ -111,7 +111,7 @@ class FixedPoint(Rule):
         return special.get(self.rule.q, arithmetic.TABLE)
 
     def kernel(self) -> Kernel:
-        return Kernel(step=arithmetic.step_hook(self._form), uses_power=False)
+        return Kernel(step=arithmetic.step_hook(self._form), uses_levels=False)
 
     def resolved(self, taps: int, power: float | None = None) -> Self:
         check_number("taps", taps, (1, MAX_TAPS), whole=True)

@@ -11,10 +11,10 @@ from lqlms.engine import Normalization
 from lqlms.engine.checking import may_use
 from lqlms.engine.lanes import WIDTH, recursion_loop
 from lqlms.engine.state import aligned_zeros
-from lqlms.engine.tally import scoring_loop
-from lqlms.filtering import Filter, first_record
+from lqlms.filtering import first_record
 from lqlms.parameters import identity
 from lqlms.rules import Rule
+from lqlms.simulation.groups import new_trials, newest_first, run_in_groups
 from lqlms.simulation.scenario import Scenario
 from lqlms.simulation.strips import data_in_strips, fits_lanes, recording, strip_width
 
@@ -43,7 +43,7 @@ class Outcome(NamedTuple):
 
     excess: np.ndarray
     distances: np.ndarray  #: ‖W_true − W‖² at each snapshot.
-    diverged: np.ndarray  #: The trials whose filter said so itself.
+    allowances: np.ndarray  #: What each trial's rule adds to the error that counts as stable.
 
 
 class Batches:
@@ -51,11 +51,11 @@ class Batches:
 
     def __init__(self, scenario: Scenario, noise_variance: float, rule: Rule, every: int) -> None:
         self._scenario, self._noise_variance, self._rule, self._every = scenario, noise_variance, rule, every
-        self._dtype = np.dtype(complex if scenario.is_complex else float)
+        self._record = first_record(rule, scenario.taps, scenario.dtype)
         self.snapshots, self._truth = _snapshots(scenario, every)
 
     def _takes_lanes(self, trials: range) -> bool:
-        is_real = self._dtype == _DOUBLE
+        is_real = not self._scenario.is_complex
         return is_real and len(trials) % WIDTH == 0 and fits_lanes(self._rule, self._scenario.taps)
 
     def draw(self, trials: range) -> None:
@@ -63,63 +63,50 @@ class Batches:
         self._scenario.unit_noise(trials)
         if self._takes_lanes(trials):
             data_in_strips(self._scenario, trials)
+        else:
+            newest_first(self._scenario, trials, self._rule.lookback)
 
     def run(self, trials: range, count: int, on_trial: Callable[[int], Any]) -> Outcome:
         """Only the first `count` trials are wanted. The rest fill up a strip."""
         width = strip_width(self._scenario.taps, trials)
         sizes = self._scenario.iterations, len(self._truth)
         excess, distances = (np.empty((len(trials) // width, size, width)) for size in sizes)
-        outcome = Outcome(excess, distances, np.zeros(count, bool))
+        outcome = Outcome(excess, distances, self._record["output_allowance"].repeat(len(trials)))
         # A long filter's last trial or two are quicker alone than in a strip that is half empty.
         together = count if self._scenario.taps <= _LONGEST_WITH_IDLE_LANES else (count + 1) // WIDTH * WIDTH
         left = list(range(count))
         if together and self._takes_lanes(trials):
             left = self._in_lanes(trials, -(-together // width), outcome) + left[together:]
         if left := sorted({row for row in left if row < count}):
-            self._one_by_one(trials, left, outcome, on_trial)
+            batch = new_trials(self._scenario, trials, self._rule, excess, distances)
+            others = self._noise_variance**0.5, self._truth, self._every
+            run_in_groups(self._rule, batch, left, lambda row: on_trial(trials[row]), *others)
+            outcome.allowances[:] = batch.states["output_allowance"]
         return outcome
 
     def _in_lanes(self, trials: range, strips: int, outcome: Outcome) -> list[int]:
         """Returns the rows that the lanes could not do."""
-        scenario, (loop, record, key) = self._scenario, self._recursion
+        scenario, (loop, key) = self._scenario, self._recursion
         moves, scales, left = recording(scenario, trials, key, rule=self._rule)
         room = aligned_zeros((scenario.taps + 2) * scales.shape[2], _DOUBLE)
         *signals, start = data_in_strips(scenario, trials)
         data = *signals, start[:strips], moves, scales, self._noise_variance**0.5
-        loop(record, *data, room, outcome.excess, self._truth, outcome.distances, self._every)
+        loop(self._record, *data, room, outcome.excess, self._truth, outcome.distances, self._every)
         return left
 
     @functools.cached_property
-    def _recursion(self) -> tuple[Any, np.ndarray, Hashable]:
-        """Its loop and record, and what the recording depends on. Mostly, all steps can share one."""
-        kernel, record = self._rule.kernel(), first_record(self._rule, self._scenario.taps, _DOUBLE)
+    def _recursion(self) -> tuple[Any, Hashable]:
+        """Its loop, and what the recording depends on. Mostly, all steps can share one."""
+        kernel = self._rule.kernel()
         form = kernel.direction is not None, kernel.normalization == Normalization.LARGEST
         key = (
             self._rule if may_use(kernel.direction, {"mu"}) else (kernel, identity(self._rule, without="mu"))
         )
-        return recursion_loop(kernel.gain, kernel.leak, *form, record.dtype), record, key
-
-    def _one_by_one(
-        self, trials: range, rows: list[int], outcome: Outcome, on_trial: Callable[[int], Any]
-    ) -> None:
-        data = trial_data(self._scenario, self._noise_variance, self._rule, trials)
-        clean = np.ascontiguousarray(self._scenario.clean_outputs(trials), self._dtype)
-        for row in rows:
-            on_trial(trials[row])
-            options, (strip, lane) = data(row), divmod(row, outcome.excess.shape[2])
-            x, d = options.pop("x"), options.pop("d")
-            result = Filter(self._rule, history=self._every, warn=False, **options).process(x, d)
-            ends = result.output, result.history, result.weights
-            scoring_loop(self._dtype)(
-                clean[row], *ends, self._truth, lane, outcome.excess[strip], outcome.distances[strip]
-            )
-            # Where other trials run in lanes, all are left to the same test.
-            outcome.diverged[row] = result.diverged and not self._takes_lanes(trials)
+        return recursion_loop(kernel.gain, kernel.leak, *form, self._record.dtype), key
 
 
 @shared
 def _snapshots(scenario: Scenario, every: int) -> tuple[np.ndarray, np.ndarray]:
     """Their iterations, and the true weights there."""
     iterations = np.append(np.arange(0, scenario.iterations, every), scenario.iterations)
-    dtype = complex if scenario.is_complex else float
-    return iterations, np.ascontiguousarray(scenario.true_weights(iterations), dtype)
+    return iterations, np.ascontiguousarray(scenario.true_weights(iterations), scenario.dtype)

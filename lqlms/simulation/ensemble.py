@@ -129,15 +129,14 @@ def batch_by_batch(
     runner, memory = Batches(scenario, noise_variance, rule, every), max(OPENING_SAMPLES, scenario.taps)
     sums, weight_error, diverged = np.zeros((2, size)), np.zeros(len(runner.snapshots)), 0
     report = progress or (lambda done, total: None)
-    allowance = noise_variance + rule.fields(scenario.taps).get("output_allowance", 0)
     for batch in _batches(size, trials):
         count = min(batch.stop, trials) - batch.start
-        outcome = runner.run(batch, count, lambda trial: report(trial, trials))
-        references = _unadapted_error(scenario, batch) + allowance
-        tally_loop()(*outcome, references, np.empty((2, len(batch))), frame, memory, sums, weight_error)
-        diverged += int(np.count_nonzero(outcome.diverged))
+        excess, distances, allowances = runner.run(batch, count, lambda trial: report(trial, trials))
+        references = (_unadapted_error(scenario, batch) + noise_variance + allowances)[:count]
+        room = np.empty((3, len(batch)))
+        diverged += tally_loop()(excess, distances, references, room, frame, memory, sums, weight_error)
         report(batch.start + count, trials)
-        del outcome
+        del excess, distances
         yield None
     averaging_loop()(sums, weight_error, trials)
     mean, deviation = sums

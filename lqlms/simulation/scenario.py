@@ -42,6 +42,10 @@ class Scenario(NamedTuple):
     def is_complex(self) -> bool:
         return self.signal.is_complex or self.responses.dtype.kind == "c"
 
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(complex if self.is_complex else float)
+
     def true_weights(self, iterations: np.ndarray) -> np.ndarray:
         """The system's first `taps` coefficients at each of these iterations."""
         changed = (iterations >= self.change) & (self.system.change_at is not None)

@@ -1,0 +1,107 @@
+"""The loop for trials that cannot run in lanes. A few take turns, sample by sample, with taps innermost.
+
+A short filter spends most of its time waiting for its own last result, and the others work meanwhile.
+"""
+
+import functools
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from lqlms.engine.arithmetic import abs2
+from lqlms.engine.checking import check_hooks
+from lqlms.engine.compiling import array_type, compile_loop, inline, rarely, stack_array
+from lqlms.engine.kernel import Kernel
+from lqlms.engine.simd import window
+from lqlms.engine.stages import stages
+from lqlms.engine.windows import at
+
+GROUP = 4  # the most that take turns
+
+
+class Trials(NamedTuple):
+    """A batch's arrays, with a row for each trial."""
+
+    states: Any
+    weights: Any
+    directions: Any
+    tables: Any
+    ties: Any
+    lines: Any  # the whole input, newest first
+    clean: Any
+    noise: Any
+    starts: Any
+    excess: Any  # these two are strips × samples × trials, as the lanes fill them
+    distances: Any
+
+
+@inline
+def _one(batch: Trials, row: int) -> Trials:
+    strip, lane = row // batch.excess.shape[2], row % batch.excess.shape[2]
+    return Trials(
+        batch.states[row:], batch.weights[row], batch.directions[row], batch.tables[row], batch.ties[row],
+        batch.lines[row], batch.clean[row], batch.noise[row], batch.starts[row],
+        window(batch.excess[strip], lane, 0), window(batch.distances[strip], lane, 0),
+    )  # fmt: skip
+
+
+@inline
+def _windows(trial: Trials, position: int, taps: int, directed: bool) -> Any:
+    line = window(trial.lines, position, taps)
+    return (
+        window(trial.weights, 0, taps),
+        window(trial.directions, position, taps) if directed else line,
+        line,
+    )
+
+
+@inline
+def _distance(w: Any, truth: Any) -> float:
+    distance = 0.0
+    for i in range(len(w)):
+        distance += abs2(w[at(i)] - truth[at(i)])
+    return distance
+
+
+@functools.cache
+def interleaved_loop(
+    kernel: Kernel, record: np.dtype, dtype: np.dtype, memory_type: Any, guarded: bool
+) -> Any:
+    """The loop that adapts a group of `rows`, each with one of `memories`, and fills their results."""
+    check_hooks(kernel, record, dtype, memory_type)
+    start, hear, respond, finish = stages(kernel, dtype, guarded, monitored=False)
+    directed = kernel.direction is not None
+
+    def loop(batch: Trials, rows: Any, memories: Any, deviation: float, truth: Any, every: int) -> None:
+        (_, size, width), taps, snapshot = batch.excess.shape, batch.starts.shape[1], 0
+        # Finding a trial's arrays anew at each turn would take as long as a short filter's arithmetic.
+        seats = stack_array((_one(batch, 0), memories[0]), GROUP)
+        for n in range(len(rows)):
+            trial = _one(batch, rows[n])
+            seats[n] = trial, memories[n]
+            w, h, line = _windows(trial, size, taps, directed)
+            start(trial.states[0], w, trial.starts, h, line)
+        for k in range(size):
+            is_snapshot, position = k == snapshot * every, size - 1 - k
+            for n in range(len(rows)):
+                trial, memory = seats[n]
+                state, (w, h, line) = trial.states[0], _windows(trial, position, taps, directed)
+                state._ready, clean = position, trial.clean[at(k)]
+                desired = clean + deviation * trial.noise[at(k)]
+                heard = hear(state, w, trial.starts, h, line, trial.tables, trial.ties, desired)
+                if rarely(is_snapshot):
+                    trial.distances[at(snapshot * width)] = _distance(w, truth[at(snapshot)])
+                trial.excess[at(k * width)] = abs2(clean - respond(state, w, line, desired, memory, heard))
+            snapshot += is_snapshot
+        for n in range(len(rows)):
+            trial = seats[n][0]
+            w, h, _ = _windows(trial, 0, taps, directed)
+            finish(trial.states[0], w, h, w)
+            trial.distances[at(snapshot * width)] = _distance(w, truth[at(snapshot)])
+
+    own, data, strips = array_type(dtype, 2), array_type(dtype, 2, readonly=True), array_type(float, 3)
+    filters = array_type(record), own, own, array_type(float, 2), array_type(np.int32, 3)
+    batch = numba.types.NamedTuple([*filters, data, data, data, data, strips, strips], Trials)
+    group = array_type(np.intp), numba.types.UniTuple(memory_type, GROUP)
+    return compile_loop(loop, (batch, *group, numba.float64, data, numba.intp), kernel.hooks)

@@ -1,0 +1,80 @@
+"""Running a batch's trials in the interleaved loop, a small group at a time."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lqlms.cache import shared
+from lqlms.engine.interleaved import GROUP, Trials, interleaved_loop
+from lqlms.engine.lanes import WIDTH
+from lqlms.engine.simd import VECTOR_BYTES
+from lqlms.engine.state import aligned_zeros, window_tables
+from lqlms.filtering import first_record, loop_for, memory_type, out_of_range
+from lqlms.rules import Rule
+from lqlms.simulation.scenario import Scenario
+
+_MOST_BYTES_OF_WEIGHTS, _MOST_BYTES_OF_MEMORY = (
+    2**11,
+    2**14,
+)  # a group of more would overflow the fastest cache
+
+
+def first_records(scenario: Scenario, trials: range, rule: Rule) -> np.ndarray:
+    """Each trial's record, with a full delay line."""
+    first = first_record(rule, scenario.taps, scenario.dtype)
+    records = np.frombuffer(
+        bytearray(first.tobytes() * len(trials)), first.dtype
+    )  # repeat() goes field by field
+    records["_seen"] = scenario.taps - 1
+    records["_seed"] = [scenario.tie_seed(trial) for trial in trials]
+    return records
+
+
+@shared
+def newest_first(scenario: Scenario, trials: range, lookback: int) -> np.ndarray:
+    """The input backwards, so that each delay line is a window of it. Whole vectors may touch its zeros."""
+    inputs = scenario.inputs(trials, scenario.taps + lookback - 1)
+    lines = np.zeros((len(trials), inputs.shape[1] + VECTOR_BYTES), scenario.dtype)
+    lines[:, : inputs.shape[1]] = inputs[:, ::-1]
+    return lines
+
+
+def new_trials(
+    scenario: Scenario, trials: range, rule: Rule, excess: np.ndarray, distances: np.ndarray
+) -> Trials:
+    count, taps, dtype = len(trials), scenario.taps, scenario.dtype
+    lines = newest_first(scenario, trials, rule.lookback)
+    weights = aligned_zeros(count * (taps // WIDTH + 1) * WIDTH, dtype).reshape(count, -1)
+    directions = np.zeros(lines.shape if rule.kernel().direction else (count, 0), dtype)
+    own = first_records(scenario, trials, rule), weights, directions, *window_tables(taps, count)
+    data = scenario.clean_outputs(trials), scenario.unit_noise(trials), scenario.starting_weights(trials)
+    clean, noise, starts = (np.ascontiguousarray(rows, dtype) for rows in data)
+    return Trials(*own, lines, clean, noise, starts, excess, distances)
+
+
+def _group_size(taps: int, dtype: np.dtype, memory: Any) -> int:
+    parts = () if memory is None else memory if isinstance(memory, tuple) else [memory]
+    is_small = (
+        taps * dtype.itemsize <= _MOST_BYTES_OF_WEIGHTS
+        and sum(a.nbytes for a in parts) <= _MOST_BYTES_OF_MEMORY
+    )
+    return GROUP if is_small else 1
+
+
+def run_in_groups(
+    rule: Rule, batch: Trials, rows: list[int], on_row: Callable[[int], Any], *others: Any
+) -> None:
+    """`others` are the loop's arguments from the noise's deviation on."""
+    taps, dtype = batch.starts.shape[1], batch.starts.dtype
+    while rows:
+        on_row(rows[0])
+        memory = rule.make_memory(taps, dtype)
+        loop = loop_for(interleaved_loop, rule, taps, dtype, memory_type(rule, memory))
+        group = rows[: _group_size(taps, dtype, memory)]
+        memories = memory, *(rule.make_memory(taps, dtype) for _ in group[1:])
+        try:
+            loop(batch, np.array(group, np.intp), (memories * GROUP)[:GROUP], *others)
+        except IndexError as error:
+            raise out_of_range(rule, taps, error) from None
+        rows = rows[len(group) :]

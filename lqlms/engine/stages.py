@@ -1,11 +1,11 @@
 """What one filter does with one sample, for every loop that has taps innermost.
 
 Each update is put off until the next sample, where it shares a pass over the taps with the output.
-The last one stays pending in the record, so that every split of a signal rounds alike.
+The last one stays pending in the record, so that every split of a signal rounds alike. `line` is the delay
+line and `h` its directions; behind the taps, both go on to older samples.
 """
 
 import functools
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numba
@@ -26,19 +26,10 @@ from lqlms.engine.guard import (
     track_input,
 )
 from lqlms.engine.hooks import hook
-from lqlms.engine.kernel import Kernel, Normalization
+from lqlms.engine.kernel import Hook, Kernel, Normalization
 from lqlms.engine.listening import begin, listen, no_leak, step_scale
 from lqlms.engine.simd import window
 from lqlms.engine.windows import at
-
-
-class Stages(NamedTuple):
-    """`line` is the delay line and `h` its directions. Both go on behind the taps, to older samples."""
-
-    start: Callable[..., Any]  # before the first sample
-    hear: Callable[..., Any]  # takes in a sample, and leaves the weights from before its update in `w`
-    respond: Callable[..., Any]  # returns the output, and adapts
-    finish: Callable[..., Any]  # gives the weights with the last update
 
 
 def _narrow(value: Any, array: Any) -> Any:
@@ -56,24 +47,54 @@ def _compile_narrow(value: Any, array: Any) -> Any:
     return unchanged if isinstance(array.dtype, numba.types.Complex) else real_part
 
 
-@functools.cache
-def stages(kernel: Kernel, dtype: np.dtype, guarded: bool, monitored: bool) -> Stages:
-    """A `monitored` filter keeps the levels that show divergence. Others keep only what they use."""
+class _Form(NamedTuple):
+    """How the engine moves the weights. For a `step` it does not."""
 
+    dense: bool
+    one_tap: bool
+    direction: Hook | None
+    leak: Hook | None
+    normalization: Normalization
+
+
+class _Upkeep(NamedTuple):
+    """Which of the record's levels are kept up."""
+
+    guarded: bool
+    start_power: bool  # the power, if the starting weights are not zero
+    power: bool
+    peak_power: bool
+    input: bool
+    desired: bool
+    error: bool
+
+
+def _upkeep(kernel: Kernel, guarded: bool, monitored: bool) -> _Upkeep:
     def is_used(*names: str) -> bool:
         return guarded or (kernel.uses_levels and any(may_use(each, names) for each in kernel.hooks))
 
-    gain, step = hook(kernel.gain), hook(kernel.step, is_step=True)
-    leaks, leak = kernel.leak is not None, hook(kernel.leak) or no_leak
-    whole_step, one_tap = step is not None, kernel.normalization == Normalization.LARGEST
-    dense, single = not (whole_step or one_tap), np.finfo(dtype).bits == 32
-    direction, normalization = hook(kernel.direction), int(kernel.normalization)
-    conjugates, ahead = direction is None, dtype.kind != "c"
-    listens = is_used("power", "peak_power", "_age") or bool(direction or normalization) or single and dense
-    keeps_peak = monitored or is_used("peak_power")
-    keeps_input = monitored or is_used("_input_energy", "_seen")
-    keeps_desired = monitored or is_used("peak_desired")
-    keeps_error = monitored or is_used("recent_error_power")
+    power = is_used("power", "peak_power", "_age") or bool(kernel.direction or kernel.normalization)
+    others = ["peak_power"], ["_input_energy", "_seen"], ["peak_desired"], ["recent_error_power"]
+    return _Upkeep(
+        guarded, monitored and not power, power, *(monitored or is_used(*names) for names in others)
+    )
+
+
+def stages(kernel: Kernel, dtype: np.dtype, guarded: bool, monitored: bool) -> tuple[Any, Any, Any, Any]:
+    """The functions `start`, `hear`, `respond` and `finish`.
+
+    A `monitored` filter keeps the levels that show divergence, and others keep only what they use. Each
+    stage is made from no more than it depends on, so that rules and loops share what has been compiled.
+    """
+    upkeep, one_tap = _upkeep(kernel, guarded, monitored), kernel.normalization == Normalization.LARGEST
+    form = _Form(not (kernel.step or one_tap), one_tap, kernel.direction, kernel.leak, kernel.normalization)
+    respond = _responding(kernel, guarded, upkeep.error)
+    return _starting(kernel.direction), _hearing(form, upkeep, dtype), respond, _finishing(form)
+
+
+@functools.cache
+def _starting(direction: Hook | None) -> Any:
+    direction = hook(direction)
 
     def start(state: Any, w: Any, first: Any, h: Any, line: Any) -> None:
         begin(state, direction, h, line)
@@ -82,7 +103,19 @@ def stages(kernel: Kernel, dtype: np.dtype, guarded: bool, monitored: bool) -> S
         for i in range(len(w)):
             state._start_power += abs2(first[i])
 
+    return inline(start)
+
+
+@functools.cache
+def _hearing(form: _Form, upkeep: _Upkeep, dtype: np.dtype) -> Any:
+    dense, one_tap, normalization = form.dense, form.one_tap, int(form.normalization)
+    direction, leaks, leak = hook(form.direction), form.leak is not None, hook(form.leak) or no_leak
+    conjugates, ahead = direction is None, dtype.kind != "c"
+    may_overflow = dense and ahead and np.finfo(dtype).bits == 32
+    guarded, for_start, keeps_power, keeps_peak, keeps_input, keeps_desired, _ = upkeep
+
     def hear(state: Any, w: Any, first: Any, h: Any, line: Any, tables: Any, ties: Any, desired: Any) -> Any:
+        """Take in line[0], and leave the weights from before its update in `w`."""
         taps, pending, y, norm = len(w), _narrow(state._pending_gain, w), 0.0, 0.0
         if dense:
             keep = leak(state) if state.sample else 1.0
@@ -93,13 +126,13 @@ def stages(kernel: Kernel, dtype: np.dtype, guarded: bool, monitored: bool) -> S
 
         if keeps_input:
             track_input(state, line[0])
-        if listens or (monitored and rarely(state._start_power > 0)):
+        if keeps_power or may_overflow or (for_start and rarely(state._start_power > 0)):
             norm, tap = listen(state, normalization, direction, tables, ties, h, line)
             if one_tap:
                 state._pending_tap = tap
             if keeps_peak:
                 state.peak_power = max(state.peak_power, state.power)
-        if single and dense and ahead and rarely(0.0 < state.power < 1e-30 or state.peak_power > 1e30):
+        if may_overflow and rarely(0.0 < state.power < 1e-30 or state.peak_power > 1e30):
             y = dot(w, line) * 1.0  # float32 cannot hold the h·x of the shortcut above
         if keeps_desired:
             track_desired(state, desired, guarded)
@@ -113,7 +146,16 @@ def stages(kernel: Kernel, dtype: np.dtype, guarded: bool, monitored: bool) -> S
                 y = dot(w, line) * 1.0
         return y, norm
 
+    return inline(hear)
+
+
+@functools.cache
+def _responding(kernel: Kernel, guarded: bool, keeps_error: bool) -> Any:
+    gain, step, normalization = hook(kernel.gain), hook(kernel.step, is_step=True), int(kernel.normalization)
+    whole_step, one_tap = step is not None, kernel.normalization == Normalization.LARGEST
+
     def respond(state: Any, w: Any, line: Any, desired: Any, memory: Any, heard: Any) -> Any:
+        """Return the output, and adapt."""
         if whole_step:
             y = step(state, w, window(line, 0, state._span), desired, memory)
         else:
@@ -125,7 +167,15 @@ def stages(kernel: Kernel, dtype: np.dtype, guarded: bool, monitored: bool) -> S
         state.sample += 1
         return y
 
+    return inline(respond)
+
+
+@functools.cache
+def _finishing(form: _Form) -> Any:
+    dense, conjugates, leak = form.dense, form.direction is None, hook(form.leak) or no_leak
+
     def finish(state: Any, w: Any, h: Any, final: Any) -> None:
+        """Put the weights with their last update in `final`."""
         pending = _narrow(state._pending_gain, w)
         if dense:
             keep = leak(state) if state.sample else 1.0
@@ -135,4 +185,4 @@ def stages(kernel: Kernel, dtype: np.dtype, guarded: bool, monitored: bool) -> S
             copy(final, w)
             final[at(state._pending_tap)] += pending
 
-    return Stages(inline(start), inline(hear), inline(respond), inline(finish))
+    return inline(finish)

@@ -9,7 +9,7 @@ import numpy as np
 from lqlms.engine.compiling import array_type, compile_loop
 from lqlms.engine.guard import is_stable
 from lqlms.engine.lanes import WIDTH
-from lqlms.engine.simd import add, load, multiply_add, splat, store, total, window
+from lqlms.engine.simd import add, load, multiply_add, splat, store, total
 from lqlms.engine.windows import at
 
 _VECTOR, _MATRIX = array_type(float), array_type(float, 2)
@@ -20,45 +20,49 @@ def tally_loop() -> Any:
     """The loop that adds trials to the `sums` of excess errors and of their squares, and to `weight_error`.
 
     It returns how many diverged: their excess error, smoothed over `memory` samples as a single filter's is,
-    is out of proportion to their reference. The trials' arrays are strips × samples × trials.
+    is out of proportion to their reference. The trials' arrays are strips × samples × trials, and `room`
+    is three rows of zeros.
     """
 
     def loop(
         excess: Any, distances: Any, references: Any, room: Any, frame: int, memory: int,
         sums: Any, weight_error: Any,
     ) -> int:  # fmt: skip
-        (_, size, width), totals, recent, peaks, diverged = excess.shape, room[0], room[1], room[2], 0
-        for strip in range(-(-len(references) // width)):
-            count = min(width, len(references) - strip * width)
-            whole, recent[:], peaks[:] = count // WIDTH * WIDTH, 0.0, 0.0
-            for first in range(0, size, frame):
-                stop, totals[:] = min(first + frame, size), 0.0
+        (_, size, width), count = excess.shape, len(references)
+        whole, totals, recent, peaks = count // WIDTH * WIDTH, room[0], room[1], room[2]
+        for first in range(0, size, frame):
+            stop, totals[:] = min(first + frame, size), 0.0
+            for k in range(first, stop):
+                plain = squares = splat(sums, 0)
+                offset, lane = k * width, 0
+                for trial in range(0, whole, WIDTH):
+                    if lane == width:
+                        offset, lane = offset + size * width, 0
+                    errors = load(excess, offset + lane)
+                    plain, squares = add(plain, errors), multiply_add(errors, errors, squares)
+                    store(totals, trial, add(load(totals, trial), errors))
+                    lane += WIDTH
+                sums[0, at(k)] += total(plain)
+                sums[1, at(k)] += total(squares)
+            for trial in range(whole, count):
+                strip, lane = trial // width, trial % width
                 for k in range(first, stop):
-                    row = window(excess, (strip * size + k) * width, count)
-                    plain = squares = splat(sums, 0)
-                    for lane in range(0, whole, WIDTH):
-                        errors = load(row, lane)
-                        plain, squares = add(plain, errors), multiply_add(errors, errors, squares)
-                        store(totals, lane, add(load(totals, lane), errors))
-                    sums[0, at(k)] += total(plain)
-                    sums[1, at(k)] += total(squares)
-                for lane in range(whole, count):
-                    for k in range(first, stop):
-                        error = excess[at(strip), at(k), at(lane)]
-                        sums[0, at(k)] += error
-                        sums[1, at(k)] += error * error
-                        totals[at(lane)] += error
-                kept = np.exp((first - stop) / memory)
-                for lane in range(count):
-                    recent[lane] = kept * recent[lane] + (1 - kept) * totals[lane] / (stop - first)
-                    peaks[lane] = max(peaks[lane], recent[lane])
-            for lane in range(count):
-                is_finite = distances[strip, -1, lane] < np.inf
-                diverged += not (
-                    is_finite and is_stable(recent[lane], peaks[lane], references[strip * width + lane])
-                )
-                for k in range(len(weight_error)):
-                    weight_error[at(k)] += distances[at(strip), at(k), at(lane)]
+                    error = excess[at(strip), at(k), at(lane)]
+                    sums[0, at(k)] += error
+                    sums[1, at(k)] += error * error
+                    totals[at(trial)] += error
+            kept = np.exp((first - stop) / memory)
+            for trial in range(count):
+                recent[trial] = kept * recent[trial] + (1 - kept) * totals[trial] / (stop - first)
+                peaks[trial] = max(peaks[trial], recent[trial])
+        diverged = 0
+        for trial in range(count):
+            lengths = distances[trial // width, :, trial % width]
+            for k in range(len(weight_error)):
+                weight_error[at(k)] += lengths[at(k)]
+            diverged += not (
+                lengths[-1] < np.inf and is_stable(recent[trial], peaks[trial], references[trial])
+            )
         return diverged
 
     trials = (array_type(float, 3), array_type(float, 3), _VECTOR, _MATRIX)

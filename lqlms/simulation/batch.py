@@ -68,14 +68,15 @@ class Batches:
 
     def run(self, trials: range, count: int, on_trial: Callable[[int], Any]) -> Outcome:
         """Only the first `count` trials are wanted. The rest fill up a strip."""
-        width = strip_width(self._scenario.taps, trials)
+        takes_lanes = self._takes_lanes(trials)
+        width = strip_width(self._scenario.taps, trials) if takes_lanes else min(WIDTH, len(trials))
         sizes = self._scenario.iterations, len(self._truth)
         excess, distances = (np.empty((len(trials) // width, size, width)) for size in sizes)
         outcome = Outcome(excess, distances, self._record["output_allowance"].repeat(len(trials)))
         # A long filter's last trial or two are quicker alone than in a strip that is half empty.
         together = count if self._scenario.taps <= _LONGEST_WITH_IDLE_LANES else (count + 1) // WIDTH * WIDTH
         left = list(range(count))
-        if together and self._takes_lanes(trials):
+        if together and takes_lanes:
             left = self._in_lanes(trials, -(-together // width), outcome) + left[together:]
         if left := sorted({row for row in left if row < count}):
             batch = new_trials(self._scenario, trials, self._rule, excess, distances)

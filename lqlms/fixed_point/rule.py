@@ -98,12 +98,12 @@ class FixedPoint(Rule):
         """The guard damps the step once Σ|x| is below this many times the usual |x|. 0 turns it off."""
         return float(arithmetic.leading(taps * math.sqrt(self.rule.settings.get("regularization", 0))))
 
-    @property
+    @functools.cached_property
     def table(self) -> np.ndarray:
         """The directions' magnitudes. Empty for LMS and for q = 1, 2 and ∞, which need no table."""
         return _power_table(self.rule.q) if self._form == arithmetic.TABLE else np.empty(0)
 
-    @property
+    @functools.cached_property
     def _form(self) -> int:
         if isinstance(self.rule, LMS):
             return arithmetic.PEAK_POWER if self.rule.mu is None else arithmetic.PLAIN
@@ -141,7 +141,7 @@ class FixedPoint(Rule):
 
     def make_memory(self, taps: int, dtype: np.dtype) -> tuple[np.ndarray, ...]:
         padded = taps + arithmetic.SLACK
-        lines, directions = np.zeros((2, arithmetic.AHEAD + padded))
+        lines, directions = np.zeros(arithmetic.AHEAD + padded), np.zeros(arithmetic.AHEAD + padded)
         return np.zeros(padded), np.zeros(taps), lines, directions, self.table.copy()
 
     def carried_memory(self, old: Any, new: Any) -> Any:

@@ -55,7 +55,7 @@ class Batches:
         self.snapshots, self._truth = _snapshots(scenario, every)
 
     def _takes_lanes(self, trials: range) -> bool:
-        is_real = not self._scenario.is_complex
+        is_real = self._truth.dtype == _DOUBLE
         return is_real and len(trials) % WIDTH == 0 and fits_lanes(self._rule, self._scenario.taps)
 
     def draw(self, trials: range) -> None:

@@ -27,7 +27,7 @@ def first_records(scenario: Scenario, trials: range, rule: Rule) -> np.ndarray:
         bytearray(first.tobytes() * len(trials)), first.dtype
     )  # repeat() goes field by field
     records["_seen"] = scenario.taps - 1
-    records["_seed"] = [scenario.tie_seed(trial) for trial in trials]
+    records["_seed"] = scenario.tie_seed(trials.start) + np.arange(len(trials))
     return records
 
 
@@ -67,14 +67,15 @@ def run_in_groups(
 ) -> None:
     """`others` are the loop's arguments from the noise's deviation on."""
     taps, dtype = batch.starts.shape[1], batch.starts.dtype
-    while rows:
-        on_row(rows[0])
-        memory = rule.make_memory(taps, dtype)
-        loop = loop_for(interleaved_loop, rule, taps, dtype, memory_type(rule, memory))
-        group = rows[: _group_size(taps, dtype, memory)]
-        memories = memory, *(rule.make_memory(taps, dtype) for _ in group[1:])
+    memories = [rule.make_memory(taps, dtype)]
+    loop = loop_for(interleaved_loop, rule, taps, dtype, memory_type(rule, memories[0]))
+    size = _group_size(taps, dtype, memories[0])
+    for first in range(0, len(rows), size):
+        group = rows[first : first + size]
+        on_row(group[0])
+        memories += [rule.make_memory(taps, dtype) for _ in group[len(memories) :]]
         try:
-            loop(batch, np.array(group, np.intp), (memories * GROUP)[:GROUP], *others)
+            loop(batch, np.array(group, np.intp), tuple(memories * GROUP)[:GROUP], *others)
         except IndexError as error:
             raise out_of_range(rule, taps, error) from None
-        rows = rows[len(group) :]
+        memories.clear()

@@ -24,8 +24,8 @@ OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_mo
 
 def register(function: Function, **options: Any) -> Function:
     """Let compiled code call a plain function, at no cost per call."""
-    options = {"boundscheck": False, "pipeline_class": Compiler, **OPTIONS, **options}
-    return register_jitable(forceinline=True, no_cfunc_wrapper=True, **options)(function)
+    options = {"boundscheck": False, "forceinline": True, "pipeline_class": Compiler, **OPTIONS, **options}
+    return register_jitable(no_cfunc_wrapper=True, **options)(function)
 
 
 def inline(function: Function) -> Function:

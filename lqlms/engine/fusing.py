@@ -94,14 +94,19 @@ def _assigning(evaluate: Any) -> Any:
         for i in range(len(line)):
             line[at(i)] = evaluate(values, line, i, False)
 
+    # Inlined, its release of the array would be merged into the usual path.
+    @functools.partial(register, _nrt=True, forceinline=False)
+    def by_way_of_a_copy(values: Any, line: Any) -> None:
+        result = np.empty_like(line)
+        for i in range(len(line)):
+            result[at(i)] = evaluate(values, line, i, True)
+        copy(line, result)
+
     def assign(line: Any, values: Any) -> Any:
         size, fit = _survey(values, line)
         if rarely(not fit):
             _require_alike(size == len(line))
-            result = np.empty_like(line)
-            for i in range(size):
-                result[at(i)] = evaluate(values, line, i, True)
-            copy(line, result)
+            by_way_of_a_copy(values, line)
         else:
             in_place(values, line)
         return line

@@ -232,6 +232,14 @@ def total(_: Any, terms: Any) -> Any:
     return vector.dtype(terms), generate
 
 
+def line_at(context: Any, builder: Any, kind: Any, data: Any, size: Any) -> Any:
+    """A contiguous array at an address. It does not own its memory."""
+    line = context.make_array(kind)(context, builder)
+    itemsize = context.get_constant(types.intp, kind.dtype.bitwidth // 8)
+    populate_array(line, data, [size], [itemsize], itemsize, None)
+    return line._getvalue()
+
+
 @intrinsic
 def window(_: Any, array: Any, start: Any, size: Any) -> Any:
     """`array.ravel()[start : start + size]` without a slice's bounds logic, which a short filter feels."""
@@ -239,9 +247,6 @@ def window(_: Any, array: Any, start: Any, size: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         data = context.make_array(array)(context, builder, args[0]).data
-        view = context.make_array(view_type)(context, builder)
-        itemsize = context.get_constant(types.intp, array.dtype.bitwidth // 8)
-        populate_array(view, builder.gep(data, [args[1]]), [args[2]], [itemsize], itemsize, None)
-        return view._getvalue()
+        return line_at(context, builder, view_type, builder.gep(data, [args[1]]), args[2])
 
     return view_type(array, types.intp, types.intp), generate

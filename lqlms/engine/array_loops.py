@@ -189,3 +189,23 @@ def product(a: Any, b: Any) -> Any:
 @functools.partial(register, _nrt=True)
 def view(array: Any, part: slice) -> Any:
     return array[part]
+
+
+@inline
+def _checked(array: Any, index: int) -> Any:
+    """One comparison on the usual path, where Numba wraps every index round and then tests it."""
+    if not rarely(at(index) >= at(len(array))):
+        return at(index)
+    if index >= 0 or index < -len(array):
+        raise IndexError("index is out of bounds")
+    return at(index + len(array))
+
+
+@inline
+def item(array: Any, index: int) -> Any:
+    return array[_checked(array, index)]
+
+
+@inline
+def set_item(array: Any, index: int, value: Any) -> None:
+    array[_checked(array, index)] = value

@@ -106,6 +106,9 @@ class _Block:
         is_slice = index is not None and isinstance(self._types[index.name], types.SliceType)
         return index if is_slice and _is_inexact_line(self._types[statement.target.name]) else None
 
+    def _picks_a_number(self, array: Any, index: Any) -> bool:
+        return _is_inexact_line(self._types[array.name]) and self._types[index.name] == types.intp
+
     def _stores_a_view_in_itself(self, statement: Any) -> bool:
         """`a[i:j] += b` ends so."""
         update = (index := self._slice(statement)) and self._source(statement.value, "inplace_binop")
@@ -117,10 +120,15 @@ class _Block:
             line = self._result(loops.view, statement.target, index)
             call = self._assignment(line, statement.value, None)
             return ir.Assign(call, self._variable(self._types[line.name]), statement.loc)
+        if isinstance(statement, ir.SetItem) and self._picks_a_number(statement.target, statement.index):
+            call = self._call(loops.set_item, statement.target, statement.index, statement.value)
+            return ir.Assign(call, self._variable(types.none), statement.loc)
         value: Any = statement.value if isinstance(statement, ir.Assign) else None
         kind, callee, call = getattr(value, "op", None), self._callee(value), None
         if kind == "inplace_binop" and value.fn in _IN_PLACE:
             call = self._assignment(value.lhs, value.rhs, _IN_PLACE[value.fn])
+        elif kind == "getitem" and self._picks_a_number(value.value, value.index):
+            call = self._call(loops.item, value.value, value.index)
         elif kind == "binop" and value.fn is operator.matmul:
             call = self._dot(value.lhs, value.rhs)
         elif callee is np.dot and len(value.args) == 2:

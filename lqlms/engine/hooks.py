@@ -23,7 +23,9 @@ def _promise_lengths(_: Any, state: Any, w: Any, x: Any) -> Any:
         count = builder.extract_value(context.make_array(w)(context, builder, args[1]).shape, 0)
         span = builder.extract_value(context.make_array(x)(context, builder, args[2]).shape, 0)
         builder.assume(builder.icmp_signed("==", taps, count))
+        builder.assume(builder.icmp_signed(">", count, count.type(0)))
         builder.assume(builder.icmp_signed(">=", span, count))
+        builder.assume(builder.icmp_unsigned(">=", span, count))  # the tests of an index take both forms
         return context.get_dummy_value()
 
     return numba.none(state, w, x), generate

@@ -140,6 +140,8 @@ def test_a_warm_start_compiles_nothing_and_loads_no_user_interface():
         "with numba.core.event.install_recorder('numba:compile') as compiled:\n"
         "    for q in 2, 3, float('inf'):\n"
         "        lqlms.Experiment(rule=lqlms.LqLMS(q=q), trials=4).run().trace.detail()\n"
+        "    for rule in lqlms.GNGD(), lqlms.FixedPoint():\n"
+        "        lqlms.Experiment(rule=rule, trials=4).run()\n"
         "print(len(compiled.buffer), [name for name in ('panel', 'bokeh') if name in sys.modules])"
     )
     runs = [subprocess.check_output([sys.executable, "-c", script], text=True) for _ in range(2)]

@@ -58,6 +58,56 @@ def kept_for_later(self, w, x, d, memory):
     return np.sum(change)
 
 
+def slices(self, w, x, d, memory):
+    y, k = w @ x[:-1], int(abs(d) * 100) % 3
+    w[k::3] += 0.05 * (d - y) * np.conj(x[k:-1:3])
+    w[:2] *= 0.99
+    memory[1:] = memory[:-1]
+    memory[:1] = 0.01 * x[-1:]
+    memory[::-1] -= 0.1 * memory
+    memory[::2] = 0.5 * memory[3:] + 0.001 * x[::2]
+    w[5:2] += x[:0]
+    w[-3:] = w[-3:] + 0.01 * memory[:3]
+    return y
+
+
+def named_arrays(self, w, x, d, memory):
+    sizes = np.abs(w)
+    shares = 0.1 + sizes / (sizes.sum() + 0.5)
+    same = shares
+    same[0] = 0.2
+    moves = shares * np.conj(x[:-1])
+    wide = w[:1] * x if d.real > 0 else x[:2] * x[1:3]
+    y = w @ x[:-1] + 0.01 * np.sum(wide) + 0.01 * (w * x[1:]).sum()
+    w += 0.3 * (d - y) * moves / (0.1 + np.abs(moves @ x[:-1]))
+    return y
+
+
+def made_in_a_loop(self, w, x, d, memory):
+    older, y = 0.5 * x[:-1], w @ x[:-1]
+    for _ in range(3):
+        newer = 0.5 * older[::-1]
+        w += 0.02 * (d - y) * np.conj(newer + older)
+        older = newer
+    return y
+
+
+def extreme_divisors(self, w, x, d, memory):
+    tiny, huge = 1e-310 * (1 + abs(d)), 1.5e308 - abs(d)
+    scaled = 1e-300 * x[:-1] / tiny
+    memory[:] = 1e-300 * x[1:] / tiny
+    w[:] = 1e-10 * (scaled + memory) + 1e307 * x[:-1] / huge
+    return 1e-10 * np.sum(1e-300 * x / tiny)
+
+
+def indices_from_the_end(self, w, x, d, memory):
+    y = 0.0
+    for i in range(-len(w), len(w), 3):
+        y += w[i] * x[i - 1]
+        w[i] += 0.05 * (d - y) * x[-1 - i]
+    return y
+
+
 def rule_with(step):
     members = {"step": step, "lookback": 1, "make_memory": lambda self, taps, dtype: np.zeros(taps, dtype)}
     return type("Mine", (Rule,), members)()
@@ -66,28 +116,35 @@ def rule_with(step):
 @pytest.mark.parametrize(
     ("step", "dtype"),
     [
-        *((step, float) for step in (usual, every_operator, overlaps, broadcasts, kept_for_later)),
-        (usual, np.float32),
-        (every_operator, complex),
+        *((step, float) for step in (usual, every_operator, overlaps, broadcasts, kept_for_later, slices)),
+        *((step, float) for step in (named_arrays, made_in_a_loop, extreme_divisors, indices_from_the_end)),
+        *((step, np.float32) for step in (usual, named_arrays)),
+        *((step, complex) for step in (every_operator, named_arrays)),
     ],
 )
-def test_a_step_gives_what_numpy_gives(step, dtype):
+def test_a_step_gives_what_numpy_gives(step, dtype, taps=TAPS):
     real, imaginary = np.random.default_rng(1).standard_normal((2, 2, 60))
     x, d = real + 1j * imaginary if dtype is complex else real.astype(dtype)
-    w, memory, line, outputs = *np.zeros((2, TAPS), dtype), np.zeros(TAPS + 1, dtype), []
+    w, memory, line, outputs = *np.zeros((2, taps), dtype), np.zeros(taps + 1, dtype), []
     for sample, desired in zip(x, d, strict=True):
         line = np.append(sample, line[:-1])
         outputs.append(step(types.SimpleNamespace(), w, line, desired, memory))
-    result, tolerance = adapt(rule_with(step), x, d, TAPS, warn=False), 100 * np.finfo(dtype).eps
+    result, tolerance = adapt(rule_with(step), x, d, taps, warn=False), 100 * np.finfo(dtype).eps
     np.testing.assert_allclose(result.output, outputs, rtol=tolerance, atol=tolerance)
     np.testing.assert_allclose(result.weights, w, rtol=tolerance, atol=tolerance)
+
+
+@pytest.mark.parametrize("taps", [255, 256, 257])
+def test_arrays_on_and_off_the_stack(taps):
+    test_a_step_gives_what_numpy_gives(named_arrays, float, taps)
 
 
 def test_no_array_expression_of_the_usual_forms_is_left_to_allocate(monkeypatch):
     def step(self, w, x, d, memory):
         y = np.sum(w * x[:-1])
         memory[:] = 0.5 * memory + 0.01 * (d - y) * x[:-1]
-        w += 2 * memory
+        sizes = np.abs(memory)
+        w[::2] += memory[::2] / (1 + sizes.sum())
         return y
 
     def expressions(state):
@@ -102,4 +159,4 @@ def test_no_array_expression_of_the_usual_forms_is_left_to_allocate(monkeypatch)
     counts = []
     monkeypatch.setattr(fusing.FuseArrays, "run_pass", count_around)
     adapt(rule_with(step), [1.0], [1.0], TAPS)
-    assert counts == [3, 0]
+    assert counts == [4, 0]

@@ -166,6 +166,15 @@ def loop_past_the_end(self, w, x, d, memory):
     return y
 
 
+def before_the_start(self, w, x, d, memory):
+    return w[-1 - len(w)]
+
+
+def slice_of_another_length(self, w, x, d, memory):
+    w[1:] = 0.5 * x
+    return d
+
+
 def short_source(self, w, x, d, memory):
     return dot(w, x[1:])
 
@@ -193,6 +202,8 @@ def short_source(self, w, x, d, memory):
         ("step", update_of_another_length, "w has 6 entries", "def update_of_another_length"),
         ("step", plain_array_of_another_length, "differ in length", "def plain_array"),
         ("step", loop_past_the_end, "x has 6", "def loop_past_the_end"),
+        ("step", before_the_start, "out of bounds", "def before_the_start"),
+        ("step", slice_of_another_length, "differ in length", "def slice_of_another"),
         ("step", short_source, "shorter", "def short_source"),
     ],
 )

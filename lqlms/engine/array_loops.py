@@ -34,14 +34,14 @@ def _require_alike(are_alike: bool) -> None:
 
 
 @inline
-def _extent(array: Any) -> tuple[int, int]:
+def _extent(array: Any) -> tuple[Any, Any]:
     """The first address that an array takes up, and the one after its last."""
     first, reach = np.intp(array.ctypes.data), (len(array) - 1) * array.strides[0]
     return first + min(reach, 0), first + max(reach, 0) + array.itemsize
 
 
 def _survey(values: Any, line: Any) -> Any:
-    """The length that the arrays broadcast to, whether all are as long as `line`, and whether all lie apart."""
+    """The length that the arrays broadcast to, whether each is as long as `line`, and lies apart from it."""
 
 
 @overload(_survey, strict=False, jit_options={"forceinline": True})

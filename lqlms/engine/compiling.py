@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, register_jitable
 
 from lqlms.engine.pipeline import Compiler
@@ -49,6 +50,12 @@ def _description(value: Any) -> Any:
     return value.__qualname__, [_description(cell.cell_contents) for cell in value.__closure__ or ()]
 
 
+class _CacheByName(FunctionCache):
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        """Numba would add a pickle of the closure, and a nested function's differs from run to run."""
+        return signature, codegen.magic_tuple()
+
+
 def compile_loop(loop: Any, signature: tuple[Any, ...], hooks: Iterable[Any] = ()) -> Any:
     """Compile `loop` and return its entry point, which does not check its arguments' types.
 
@@ -56,14 +63,14 @@ def compile_loop(loop: Any, signature: tuple[Any, ...], hooks: Iterable[Any] = (
     digest of the engine and of the files that hold the hooks. Users' hooks are never cached.
     """
     hooks = [function for function in hooks if function]
-    cacheable = all(map(is_built_in, hooks))
-    if cacheable:
+    compiled = numba.njit(nogil=True, _nrt=False, no_cfunc_wrapper=True, **OPTIONS)(loop)
+    if all(map(is_built_in, hooks)):
         sources = {*Path(__file__).parent.glob("*.py"), *(Path(inspect.getfile(f)) for f in [loop, *hooks])}
         digest = hashlib.sha256(b"".join(map(_digest, sorted(sources))))
         digest.update(repr(_description(loop)).encode())
         digest.update(repr(signature).encode())
         loop.__qualname__ = f"{loop.__name__}_{digest.hexdigest()[:16]}"
-    compiled = numba.njit(cache=cacheable, nogil=True, _nrt=False, no_cfunc_wrapper=True, **OPTIONS)(loop)
+        compiled._cache = _CacheByName(loop)
     _KEEP_ALIVE.append(compiled)
     return compiled.compile(signature)
 

@@ -4,7 +4,7 @@ import functools
 import math
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from threadpoolctl import threadpool_limits
 
@@ -15,7 +15,7 @@ from lqlms.rules import LqLMS, Rule
 FAMILY = tuple(LqLMS(q=q) for q in (math.inf, 2, 1, 3))  # one for each compiled loop
 
 
-def warm_up(rules: Iterable[Rule] = FAMILY) -> None:
+def warm_up(rules: Sequence[Rule] = FAMILY) -> None:
     threadpool_limits(1)  # visitors already run side by side, and idle BLAS threads spin
     sys.setswitchinterval(5e-4)  # or each of the server's writes waits 5 ms behind a computing thread
     for rule in rules:
@@ -24,7 +24,8 @@ def warm_up(rules: Iterable[Rule] = FAMILY) -> None:
         if isinstance(rule, LqLMS):
             experiment.predict()
             experiment.step_limit()
-    Experiment(taps=128, trials=1, iterations=200).run()  # a long filter's preview has a loop of its own
+    for rule in rules:  # a long filter's preview has a loop of its own
+        Experiment(rule=rule, taps=128, trials=1, iterations=200).run()
 
 
 @functools.cache

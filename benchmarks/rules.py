@@ -10,14 +10,12 @@ from functools import partial
 import cmsisdsp
 import numpy as np
 import padasip
-import param
 import pydaptivefiltering
 import pyroomacoustics
 from timing import best_times, print_table
 
 import lqlms
 from lqlms import signals
-from lqlms.engine import add_conjugate, dot
 
 LENGTHS, RLS_LENGTHS = (6, 64, 1024), (6, 64, 256)
 SAMPLES, PEER_SAMPLES, TRIALS = 20_000, 300, 8
@@ -176,65 +174,8 @@ def streaming(taps=32, size=2048):
     print_table(f"Filter.process at L = {taps}", header, rows)
 
 
-class OwnGain(lqlms.Rule):
-    mu = param.Number(0.5)
-    normalized = True
-
-    def gain(self, e):
-        return self.mu * e
-
-
-class OwnStep(lqlms.Rule):
-    mu = param.Number(0.5)
-
-    def step(self, w, x, d, memory):
-        y = dot(w, x)
-        add_conjugate(w, self.mu / self.power * (d - y), x)
-        return y
-
-
-class OwnLoops(OwnStep):
-    def step(self, w, x, d, memory):
-        y = 0.0
-        for i in range(len(w)):
-            y += w[i] * x[i]
-        gain = self.mu / self.power * (d - y)
-        for i in range(len(w)):
-            w[i] += gain * x[i]
-        return y
-
-
-class OwnArrays(OwnStep):
-    def step(self, w, x, d, memory):
-        y = w @ x
-        w += self.mu / self.power * (d - y) * x
-        return y
-
-
-def through_adapt(rule, taps):
-    return partial(lqlms.adapt, rule, *data(SAMPLES, float), taps), SAMPLES
-
-
-def through_experiment(rule, taps):
-    experiment = lqlms.Experiment(rule=rule, signal=signals.White(), taps=taps, trials=20, iterations=4000)
-    return experiment.run, experiment.trials * experiment.iterations
-
-
-def own_rules(through):
-    rules, rows = (lqlms.LqLMS(), OwnGain(), OwnStep(), OwnLoops(), OwnArrays()), []
-    for taps in 6, 7, 16, 23, 64, 256, 1024:
-        built_in, *own = per_sample([through(rule, taps) for rule in rules], rounds=9)
-        rows.append([taps, built_in, *(time / built_in for time in own)])
-    header = ["L", "built in", "gain", "step, with dot and add_conjugate", "step, plain loops", "step, NumPy"]
-    print_table(
-        f"NLMS as a user's rule {through.__name__}, as a ratio of the built-in one's time", header, rows
-    )
-
-
 if __name__ == "__main__":
     compiled_peer()
     python_peers(float)
     python_peers(complex)
     streaming()
-    own_rules(through_adapt)
-    own_rules(through_experiment)

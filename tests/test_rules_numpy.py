@@ -118,7 +118,7 @@ def rule_with(step):
     [
         *((step, float) for step in (usual, every_operator, overlaps, broadcasts, kept_for_later, slices)),
         *((step, float) for step in (named_arrays, made_in_a_loop, extreme_divisors, indices_from_the_end)),
-        *((step, np.float32) for step in (usual, named_arrays)),
+        *((step, np.float32) for step in (usual, slices, kept_for_later)),
         *((step, complex) for step in (every_operator, named_arrays)),
     ],
 )

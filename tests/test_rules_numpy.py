@@ -108,6 +108,14 @@ def indices_from_the_end(self, w, x, d, memory):
     return y
 
 
+def matrices(self, w, x, d, memory):
+    matrix = np.outer(x, w)
+    matrix += x[:-1]
+    matrix -= 0.5 * x.reshape(-1, 1)
+    w[:] = 0.1 * matrix[0] + 0.1 * matrix[-1]
+    return np.sum(matrix)
+
+
 def rule_with(step):
     members = {"step": step, "lookback": 1, "make_memory": lambda self, taps, dtype: np.zeros(taps, dtype)}
     return type("Mine", (Rule,), members)()
@@ -118,6 +126,7 @@ def rule_with(step):
     [
         *((step, float) for step in (usual, every_operator, overlaps, broadcasts, kept_for_later, slices)),
         *((step, float) for step in (named_arrays, made_in_a_loop, extreme_divisors, indices_from_the_end)),
+        (matrices, float),
         *((step, np.float32) for step in (usual, slices, kept_for_later)),
         *((step, complex) for step in (every_operator, named_arrays)),
     ],

@@ -175,6 +175,26 @@ def slice_of_another_length(self, w, x, d, memory):
     return d
 
 
+def column(self, w, x, d, memory):
+    w += x.reshape(-1, 1)
+    return d
+
+
+def matrix_of_another_shape(self, w, x, d, memory):
+    matrix = np.eye(len(w))
+    matrix -= np.outer(x[1:], x)
+    return matrix[0, 0]
+
+
+def complex_update(self, w, x, d, memory):
+    w += 1j * x
+    return d
+
+
+def array_as_condition(self, w, x, d, memory):
+    return d if x > 0 else 0.0
+
+
 def short_source(self, w, x, d, memory):
     return dot(w, x[1:])
 
@@ -204,6 +224,10 @@ def short_source(self, w, x, d, memory):
         ("step", loop_past_the_end, "x has 6", "def loop_past_the_end"),
         ("step", before_the_start, "out of bounds", "def before_the_start"),
         ("step", slice_of_another_length, "differ in length", "def slice_of_another"),
+        ("step", column, "another shape", "def column"),
+        ("step", matrix_of_another_shape, "another shape", "def matrix_of_another"),
+        ("step", complex_update, "complex numbers in a real array", "def complex_update"),
+        ("step", array_as_condition, "truth value", "def array_as_condition"),
         ("step", short_source, "shorter", "def short_source"),
     ],
 )
@@ -349,3 +373,19 @@ def test_an_experiment_keeps_each_trials_state_however_a_hook_reaches_it(kind):
             excess[k] += error**2 / 4
             w = w + 0.05 * error / (1 + k / 20) * line
     np.testing.assert_allclose(experiment.run().excess_mse, excess, rtol=1e-9)
+
+
+class Impatient(Rule):
+    def step(self, w, x, d, memory):
+        w += x
+        if d > 1:
+            raise OverflowError("enough")
+        return w[0]
+
+
+def test_a_hooks_own_error_comes_through_and_leaves_no_half_run_block():
+    stream = Filter(Impatient(), 1, warn=False)
+    stream.process([1.0, 1.0], [0.0, 0.0])
+    with pytest.raises(OverflowError, match="enough"):
+        stream.process([1.0, 1.0], [0.0, 2.0])
+    assert stream.samples == 0 and stream.process([1.0], [0.0]).output == [1]

@@ -34,6 +34,16 @@ def _require_alike(are_alike: bool) -> None:
 
 
 @inline
+def require_to_fit(target: Any, source: Any) -> None:
+    """Numba's `target += source` does not look at the shapes, and would read past the end."""
+    fits = source.ndim <= target.ndim
+    for axis in range(1, min(source.ndim, target.ndim) + 1):
+        fits &= source.shape[-axis] in (1, target.shape[-axis])
+    if not fits:
+        raise IndexError("an array is updated in place from one of another shape")
+
+
+@inline
 def _extent(array: Any) -> tuple[Any, Any]:
     """The first address that an array takes up, and the one after its last."""
     first, reach = np.intp(array.ctypes.data), (len(array) - 1) * array.strides[0]

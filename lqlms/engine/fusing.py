@@ -125,8 +125,8 @@ class _Block:
             return ir.Assign(call, self._variable(types.none), statement.loc)
         value: Any = statement.value if isinstance(statement, ir.Assign) else None
         kind, callee, call = getattr(value, "op", None), self._callee(value), None
-        if kind == "inplace_binop" and value.fn in _IN_PLACE:
-            call = self._assignment(value.lhs, value.rhs, _IN_PLACE[value.fn])
+        if kind == "inplace_binop":
+            call = self._update(value.lhs, value.rhs, _IN_PLACE.get(value.fn))
         elif kind == "getitem" and self._picks_a_number(value.value, value.index):
             call = self._call(loops.item, value.value, value.index)
         elif kind == "binop" and value.fn is operator.matmul:
@@ -147,9 +147,15 @@ class _Block:
         self._block.body.remove(statement)
         return statement.value.expr, statement.value.list_vars()
 
+    def _update(self, target: Any, source: Any, operation: Any) -> Any:
+        kinds = self._types[target.name], self._types[source.name]
+        if operation and _is_inexact_line(kinds[0]) and is_line(kinds[1]):
+            return self._assignment(target, source, operation)
+        if all(isinstance(kind, types.Array) and kind.ndim for kind in kinds):
+            self._result(loops.require_to_fit, target, source)
+        return None
+
     def _assignment(self, line: Any, source: Any, operation: Any) -> Any:
-        if not (_is_inexact_line(self._types[line.name]) and is_line(self._types[source.name])):
-            return None
         tree, operands = self._take(source)
         return self._over(
             [line, *operands], (operation, [line, tree]) if operation else tree, loops.assigning

@@ -278,11 +278,13 @@ def _state_names(rule: Rule, taps: int) -> list[str]:
     return [name for name in fields if name in own and not name.startswith("_")]
 
 
+def memory_parts(memory: Any) -> tuple[Any, ...]:
+    return () if memory is None else memory if isinstance(memory, tuple) else (memory,)
+
+
 def _memory_layout(rule: Rule, memory: Any) -> Any:
     """What Numba's type for `memory` depends on. Asking Numba takes longer than filtering 5,000 samples."""
-    if memory is None:
-        return None
-    parts = memory if isinstance(memory, tuple) else [memory]
+    parts = memory_parts(memory)
     if not all(type(part) is np.ndarray for part in parts):
         raise ValueError(
             f"{type(rule).__name__}.make_memory must return an array or a tuple of arrays; got {memory!r:.60}"

@@ -87,8 +87,17 @@ class TwoViews(Rule):
         return y
 
 
-def test_each_trial_has_the_memory_that_its_rule_made():
-    assert_is_its_trials(TwoViews())
+class OneBuffer(TwoViews):
+    buffer = np.zeros((2, 6), order="F")
+
+    def make_memory(self, taps, dtype):
+        self.buffer[:] = 0
+        return self.buffer, self.buffer[1]
+
+
+@pytest.mark.parametrize("kind", [TwoViews, OneBuffer])
+def test_each_trial_has_the_memory_that_its_rule_made(kind):
+    assert_is_its_trials(kind())
 
 
 class Fragile(Rule):

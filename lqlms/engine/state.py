@@ -54,6 +54,10 @@ def make_record(rule_fields: Mapping[str, Any], taps: int, span: int, dtype: np.
     return record
 
 
+def copies(record: np.ndarray, count: int) -> np.ndarray:
+    return np.frombuffer(bytearray(record.tobytes() * count), record.dtype)  # repeat() goes field by field
+
+
 def _set_range(record: np.ndarray, dtype: np.dtype) -> None:
     limits = Range(dtype)
     record["_largest_power"] = limits.largest_sample**2
@@ -83,7 +87,7 @@ class FilterState:
 
     def __init__(self, record: np.ndarray, start: np.ndarray, past: np.ndarray, span: int, seed: int) -> None:
         taps, headroom = len(start), max(_HEADROOM, span)
-        self.record = np.frombuffer(bytearray(record.tobytes()), record.dtype)  # copy() goes field by field
+        self.record = copies(record, 1)
         self.start = start
         self.weights = aligned_zeros(taps, start.dtype)
         self.lines = np.zeros((2, headroom + span + VECTOR_BYTES), start.dtype)

@@ -9,23 +9,18 @@ from lqlms.cache import shared
 from lqlms.engine.interleaved import GROUP, Trials, interleaved_loop
 from lqlms.engine.lanes import WIDTH
 from lqlms.engine.simd import VECTOR_BYTES
-from lqlms.engine.state import aligned_zeros, window_tables
-from lqlms.filtering import explained, first_record, loop_for, memory_type
+from lqlms.engine.state import aligned_zeros, copies, window_tables
+from lqlms.filtering import explained, first_record, loop_for, memory_parts, memory_type
 from lqlms.rules import Rule
 from lqlms.simulation.scenario import Scenario
 
-_MOST_BYTES_OF_WEIGHTS, _MOST_BYTES_OF_MEMORY = (
-    2**11,
-    2**14,
-)  # a group of more would overflow the fastest cache
+_MOST_BYTES_OF_WEIGHTS, _MOST_BYTES_OF_MEMORY = 2**11, 2**14
 
 
 def first_records(scenario: Scenario, trials: range, rule: Rule) -> np.ndarray:
     """Each trial's record, with a full delay line."""
     first = first_record(rule, scenario.taps, scenario.dtype)
-    records = np.frombuffer(
-        bytearray(first.tobytes() * len(trials)), first.dtype
-    )  # repeat() goes field by field
+    records = copies(first, len(trials))
     records["_seen"] = scenario.taps - 1
     records["_seed"] = scenario.tie_seed(trials.start) + np.arange(len(trials))
     return records
@@ -53,13 +48,12 @@ def new_trials(
     return Trials(*own, lines, clean, noise, starts, excess, distances)
 
 
-def _group_size(taps: int, dtype: np.dtype, memory: Any) -> int:
-    parts = () if memory is None else memory if isinstance(memory, tuple) else [memory]
-    is_small = (
-        taps * dtype.itemsize <= _MOST_BYTES_OF_WEIGHTS
-        and sum(a.nbytes for a in parts) <= _MOST_BYTES_OF_MEMORY
-    )
-    return GROUP if is_small else 1
+def _group_size(rule: Rule, taps: int, dtype: np.dtype, memory: Any) -> int:
+    """1 if a group would overflow the fastest cache, or if the rule hands out the same memory again."""
+    parts = memory_parts(memory)
+    if taps * dtype.itemsize > _MOST_BYTES_OF_WEIGHTS or sum(a.nbytes for a in parts) > _MOST_BYTES_OF_MEMORY:
+        return 1
+    return 1 if any(map(np.may_share_memory, parts, memory_parts(rule.make_memory(taps, dtype)))) else GROUP
 
 
 def run_in_groups(
@@ -69,7 +63,7 @@ def run_in_groups(
     taps, dtype = batch.starts.shape[1], batch.starts.dtype
     memories = [rule.make_memory(taps, dtype)]
     loop = loop_for(interleaved_loop, rule, taps, dtype, memory_type(rule, memories[0]))
-    size = _group_size(taps, dtype, memories[0])
+    size = _group_size(rule, taps, dtype, memories[0])
     for first in range(0, len(rows), size):
         group = rows[first : first + size]
         on_row(group[0])

@@ -160,9 +160,9 @@ class Filter:
         history = self._allocate_history(size) if self._every else self._no_history
         try:
             status = self._loop(*self._arrays, x, d, values, history, self._every)
-        except Exception as error:
+        except IndexError as error:
             self.reset()  # it is halfway through a sample
-            raise explained(self.rule, self.taps, error) from None
+            raise out_of_range(self.rule, self.taps, error) from None
         if status == BAD_DATA:
             self._check_range(x, d, x.dtype)
             raise ValueError(f"x and d must stay below {Range(x.dtype).largest_sample:g} in size")
@@ -263,12 +263,10 @@ def loop_for(compile_: Any, rule: Rule, taps: int, dtype: np.dtype, memory: Any)
     return compile_(rule.kernel(), record, dtype, memory, guarded)
 
 
-def explained(rule: Rule, taps: int, error: Exception) -> Exception:
-    """What to raise for an error inside a loop, where only a user's hook can cause one."""
-    if isinstance(error, IndexError):
-        sizes = f"w has {taps} entries and x has {taps + rule.lookback}"
-        return mistake(rule.kernel().hooks[0], f"{error}; {sizes}, which lookback extends")
-    return mistake(rule.kernel().hooks[0], str(error)) if type(error) is ValueError else error
+def out_of_range(rule: Rule, taps: int, error: IndexError) -> ValueError:
+    """Only a user's hook can index out of range."""
+    sizes = f"w has {taps} entries and x has {taps + rule.lookback}"
+    return mistake(rule.kernel().hooks[0], f"{error}; {sizes}, which lookback extends")
 
 
 @functools.lru_cache(maxsize=256)

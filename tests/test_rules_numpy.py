@@ -94,10 +94,20 @@ def made_in_a_loop(self, w, x, d, memory):
 
 def extreme_divisors(self, w, x, d, memory):
     tiny, huge = 1e-310 * (1 + abs(d)), 1.5e308 - abs(d)
-    scaled = 1e-300 * x[:-1] / tiny
-    memory[:] = 1e-300 * x[1:] / tiny
-    w[:] = 1e-10 * (scaled + memory) + 1e307 * x[:-1] / huge
-    return 1e-10 * np.sum(1e-300 * x / tiny)
+    memory[:] = 0 * w
+    memory += 1e-300 * x[1:] / tiny
+    w -= 1e307 * x[:-1] / huge
+    return 1e-10 * memory[0]
+
+
+def exact_quotients(self, w, x, d, memory):
+    sizes = np.abs(x[:-1])
+    top, y = sizes.max(), w @ x[:-1]
+    shares = sizes / top
+    memory[:] = 4 * sizes / top
+    w += 0.1 * (d - y) * x[:-1] * np.sqrt(1 - sizes / top)
+    w += 0.01 * (4 * sizes / top >= 4) + 0.01 * (shares == 1) + 0.01 * np.floor(memory)
+    return y + np.sum(np.floor(sizes / top))
 
 
 def indices_from_the_end(self, w, x, d, memory):
@@ -126,7 +136,7 @@ def rule_with(step):
     [
         *((step, float) for step in (usual, every_operator, overlaps, broadcasts, kept_for_later, slices)),
         *((step, float) for step in (named_arrays, made_in_a_loop, extreme_divisors, indices_from_the_end)),
-        (matrices, float),
+        *((step, float) for step in (matrices, exact_quotients)),
         *((step, np.float32) for step in (usual, slices, kept_for_later)),
         *((step, complex) for step in (every_operator, named_arrays)),
     ],

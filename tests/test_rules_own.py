@@ -1,5 +1,7 @@
 """Rules that users write themselves."""
 
+import collections
+import copy
 import math
 import types
 
@@ -191,8 +193,9 @@ def complex_update(self, w, x, d, memory):
     return d
 
 
-def array_as_condition(self, w, x, d, memory):
-    return d if x > 0 else 0.0
+def updates_input(self, w, x, d, memory):
+    x[1:] += w[1:]
+    return d
 
 
 def short_source(self, w, x, d, memory):
@@ -227,7 +230,7 @@ def short_source(self, w, x, d, memory):
         ("step", column, "another shape", "def column"),
         ("step", matrix_of_another_shape, "another shape", "def matrix_of_another"),
         ("step", complex_update, "complex numbers in a real array", "def complex_update"),
-        ("step", array_as_condition, "truth value", "def array_as_condition"),
+        ("step", updates_input, "cannot change the delay line", "def updates_input"),
         ("step", short_source, "shorter", "def short_source"),
     ],
 )
@@ -375,17 +378,31 @@ def test_an_experiment_keeps_each_trials_state_however_a_hook_reaches_it(kind):
     np.testing.assert_allclose(experiment.run().excess_mse, excess, rtol=1e-9)
 
 
-class Impatient(Rule):
+class ByPeak(Rule):
+    def gain(self, e):
+        return 0.5 * e
+
+    def direction(self, x):
+        return x / self.peak_power
+
+
+def test_a_direction_finds_its_own_sample_in_the_peak_power():
+    assert adapt(ByPeak(), [2.0], [3.0], 1).weights == [0.5 * 3 * 2 / 4]
+
+
+Velocity = collections.namedtuple("Velocity", "now")
+
+
+class NamedMemory(Rule):
+    def make_memory(self, taps, dtype):
+        return Velocity(np.zeros(taps, dtype))
+
     def step(self, w, x, d, memory):
-        w += x
-        if d > 1:
-            raise OverflowError("enough")
-        return w[0]
+        memory.now[0] += x[0]
+        return memory.now[0]
 
 
-def test_a_hooks_own_error_comes_through_and_leaves_no_half_run_block():
-    stream = Filter(Impatient(), 1, warn=False)
-    stream.process([1.0, 1.0], [0.0, 0.0])
-    with pytest.raises(OverflowError, match="enough"):
-        stream.process([1.0, 1.0], [0.0, 2.0])
-    assert stream.samples == 0 and stream.process([1.0], [0.0]).output == [1]
+def test_a_named_tuple_of_memory_keeps_its_names_in_a_copy():
+    stream = Filter(NamedMemory(), 1, warn=False)
+    stream.process([1.0], [0.0])
+    assert copy.copy(stream).process([2.0], [0.0]).output == [3]

@@ -1,7 +1,7 @@
 """The loops that stand in for array expressions in a user's `step`. They overlap and broadcast as NumPy does.
 
 A loop takes one array as its `line`, and the other operands as a tuple of `values`. Its quick form is for
-operands that `fit`: each is as long as the line and apart from it, and each divisor has an inverse.
+operands that `fit`: each is as long as the line and apart from it, and a divisor has an inverse.
 """
 
 import functools
@@ -20,7 +20,6 @@ from lqlms.engine.simd import VECTOR_BYTES, line_at, window
 from lqlms.engine.windows import at
 
 _LONGEST_ON_THE_STACK = 256  # a longer array's loop takes more time than its allocation
-_DIVISIONS = operator.truediv, np.divide
 
 
 def is_line(kind: Any) -> bool:
@@ -80,15 +79,20 @@ def _quotient(dividend: Any, divisor: Any, fit: bool) -> Any:
 
 class Expression(NamedTuple):
     element: Any  # of (values, line, i, fit)
-    has_inverses: Any  # of (values)
+    has_inverse: Any  # of (values)
 
 
-def expression(tree: Any, names: list[str], typemap: Any) -> Expression:
+def _is_product(node: Any) -> bool:
+    return isinstance(node, tuple) and node[0] is operator.mul
+
+
+def expression(tree: Any, names: list[str], typemap: Any, step: Any) -> Expression:
     """Numba's tree as functions. `names` are those of `line`, and then of `values`.
 
-    They are put together as text because nested functions would each have to be compiled.
+    They are put together as text because nested functions would each have to be compiled. `step` is the part
+    that `+=` adds, if any. Only there may a·b / c be a·b·(1/c): elsewhere it may matter that c / c is 1.
     """
-    known, tests = {"entry": _entry, "quotient": _quotient}, ["True"]
+    known, tests = {"entry": _entry, "quotient": _quotient}, []
 
     def spelled(node: Any) -> str:
         if isinstance(node, ir.Var):
@@ -99,12 +103,13 @@ def expression(tree: Any, names: list[str], typemap: Any) -> Expression:
         if is_constant:
             return name
         operands, last = [spelled(operand) for operand in node[1]], node[1][-1]
-        if node[0] in _DIVISIONS and isinstance(last, ir.Var) and isinstance(typemap[last.name], types.Float):
-            tests.append(f"(1e-300 < abs({operands[-1]}) < 1e300)")
+        by_number = isinstance(last, ir.Var) and isinstance(typemap[last.name], types.Float)
+        if node is step and node[0] is operator.truediv and _is_product(node[1][0]) and by_number:
+            tests.append(f"1e-300 < abs({operands[-1]}) < 1e300")
             return f"quotient({', '.join(operands)}, fit)"
         return f"{name}({', '.join(operands)})"
 
-    texts = f"lambda values, line, i, fit: {spelled(tree)}", f"lambda values: {' & '.join(tests)}"
+    texts = f"lambda values, line, i, fit: {spelled(tree)}", f"lambda values: {tests[0] if tests else True}"
     return Expression(*(inline(eval(text, known)) for text in texts))
 
 
@@ -135,19 +140,19 @@ def _filling(element: Any) -> Any:
 
 def making(terms: Expression) -> Any:
     """A loop that returns a new array, which is in `room` if that is long enough."""
-    fill, has_inverses = _filling(terms.element), terms.has_inverses
+    fill = _filling(terms.element)
 
     def make(line: Any, values: Any, room: Any) -> Any:
         size, match, _ = _survey(values, line)
         result = np.empty(size, room.dtype) if rarely(size > len(room)) else window(room, 0, size)
-        fill(values, result, line, match & has_inverses(values))
+        fill(values, result, line, match)
         return result
 
     return register(make, _nrt=True)
 
 
 def assigning(terms: Expression) -> Any:
-    element, has_inverses = terms
+    element, has_inverse = terms
 
     @functools.partial(register, _nrt=False, pipeline_class=SecondArgumentApart)
     def in_place(values: Any, line: Any) -> None:
@@ -164,7 +169,7 @@ def assigning(terms: Expression) -> Any:
 
     def assign(line: Any, values: Any) -> Any:
         size, match, apart = _survey(values, line)
-        if rarely(not (match & apart & has_inverses(values))):
+        if rarely(not (match & apart & has_inverse(values))):
             _require_alike(size == len(line))
             by_way_of_a_copy(values, line)
         else:
@@ -175,11 +180,11 @@ def assigning(terms: Expression) -> Any:
 
 
 def summing(terms: Expression, kind: Any) -> Any:
-    element, has_inverses = terms
+    element = terms.element
 
     def add_up(line: Any, values: Any) -> Any:
         (size, match, _), total = _survey(values, line), kind(0)
-        if rarely(not (match & has_inverses(values))):
+        if rarely(not match):
             for i in range(size):
                 total += kind(element(values, line, i, False))
         else:

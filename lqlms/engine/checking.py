@@ -126,9 +126,7 @@ def _reason(report: str) -> str:
     if call and call.startswith("setitem(readonly"):
         return "The delay line is read-only."
     if "'NoneType' object has no attribute 'args'" in report:
-        return (
-            "An update such as += cannot put complex numbers in a real array, or fractions in whole numbers."
-        )
+        return "An update such as += cannot change the delay line, or put complex numbers in a real array."
     if name := re.match(r"Untyped global name '(\w+)'", lines[0]):
         return f"{name[1]} is not compiled; if it is your own function, decorate it with numba.njit."
     reason = f"There is no compiled {call}" if call else lines[0]

@@ -157,9 +157,9 @@ class _Block:
 
     def _assignment(self, line: Any, source: Any, operation: Any) -> Any:
         tree, operands = self._take(source)
-        return self._over(
-            [line, *operands], (operation, [line, tree]) if operation else tree, loops.assigning
-        )
+        step = tree if operation in (operator.add, operator.sub) else None
+        tree = (operation, [line, tree]) if operation else tree
+        return self._over([line, *operands], tree, loops.assigning, step=step)
 
     def _sum(self, terms: Any) -> Any:
         if not _is_inexact_line(kind := self._types[terms.name]):
@@ -171,14 +171,14 @@ class _Block:
         kinds = self._types[a.name], self._types[b.name]
         return self._call(loops.product, a, b) if all(is_line(k) and k.layout == "C" for k in kinds) else None
 
-    def _over(self, operands: list[Any], tree: Any, make: Any, *more: Any) -> Any:
+    def _over(self, operands: list[Any], tree: Any, make: Any, *more: Any, step: Any = None) -> Any:
         """A call of `make`'s loop, which takes the first array among the operands as its `line`."""
         ordered = sorted(operands, key=lambda operand: not is_line(self._types[operand.name]))
         by_name = {operand.name: operand for operand in ordered}
         line, *others = by_name.values()
         kind = types.BaseTuple.from_types([self._types[other.name] for other in others])
         values = self._define(ir.Expr.build_tuple(others, line.loc), kind)
-        return self._call(make(loops.expression(tree, list(by_name), self._types)), line, values, *more)
+        return self._call(make(loops.expression(tree, list(by_name), self._types, step)), line, values, *more)
 
     def _call(self, function: Any, *arguments: Any) -> Any:
         context, place = self._state.typingctx, self._block.loc

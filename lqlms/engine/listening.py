@@ -54,6 +54,7 @@ def listen(state: Any, normalization: int, direction: Any, tables: Any, ties: An
     norm_table = window(tables, taps + 1, taps + 1)
     norm, state._fresh_power = sliding_sum(tables, state._fresh_power, age, x, x, True)
     state.power = norm
+    state.peak_power = max(state.peak_power, norm)
     tap = 0
     if normalization == Normalization.LARGEST:
         tap = largest_tap(state, norm_table, ties, age, x)

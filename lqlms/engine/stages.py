@@ -63,7 +63,6 @@ class _Upkeep(NamedTuple):
     guarded: bool
     start_power: bool  # the power, if the starting weights are not zero
     power: bool
-    peak_power: bool
     input: bool
     desired: bool
     error: bool
@@ -74,7 +73,7 @@ def _upkeep(kernel: Kernel, guarded: bool, monitored: bool) -> _Upkeep:
         return guarded or (kernel.uses_levels and any(may_use(each, names) for each in kernel.hooks))
 
     power = is_used("power", "peak_power", "_age") or bool(kernel.direction or kernel.normalization)
-    others = ["peak_power"], ["_input_energy", "_seen"], ["peak_desired"], ["recent_error_power"]
+    others = ["_input_energy", "_seen"], ["peak_desired"], ["recent_error_power"]
     return _Upkeep(
         guarded, monitored and not power, power, *(monitored or is_used(*names) for names in others)
     )
@@ -112,7 +111,7 @@ def _hearing(form: _Form, upkeep: _Upkeep, dtype: np.dtype) -> Any:
     direction, leaks, leak = hook(form.direction), form.leak is not None, hook(form.leak) or no_leak
     conjugates, ahead = direction is None, dtype.kind != "c"
     may_overflow = dense and ahead and np.finfo(dtype).bits == 32
-    guarded, for_start, keeps_power, keeps_peak, keeps_input, keeps_desired, _ = upkeep
+    guarded, for_start, keeps_power, keeps_input, keeps_desired, _ = upkeep
 
     def hear(state: Any, w: Any, first: Any, h: Any, line: Any, tables: Any, ties: Any, desired: Any) -> Any:
         """Take in line[0], and leave the weights from before its update in `w`."""
@@ -130,8 +129,6 @@ def _hearing(form: _Form, upkeep: _Upkeep, dtype: np.dtype) -> Any:
             norm, tap = listen(state, normalization, direction, tables, ties, h, line)
             if one_tap:
                 state._pending_tap = tap
-            if keeps_peak:
-                state.peak_power = max(state.peak_power, state.power)
         if may_overflow and rarely(0.0 < state.power < 1e-30 or state.peak_power > 1e30):
             y = dot(w, line) * 1.0  # float32 cannot hold the h·x of the shortcut above
         if keeps_desired:

@@ -98,7 +98,7 @@ class Rule(Value):
     def carried_memory(self, old: Any, new: Any) -> Any:
         """The memory with which a running or unpickled filter goes on. `new` is fresh, in the type wanted."""
         if isinstance(old, tuple):
-            return tuple(map(self.carried_memory, old, new))
+            return getattr(new, "_make", tuple)(map(self.carried_memory, old, new))  # a named tuple stays one
         return None if old is None else old.astype(new.dtype)
 
     @property

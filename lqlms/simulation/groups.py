@@ -10,7 +10,7 @@ from lqlms.engine.interleaved import GROUP, Trials, interleaved_loop
 from lqlms.engine.lanes import WIDTH
 from lqlms.engine.simd import VECTOR_BYTES
 from lqlms.engine.state import aligned_zeros, copies, window_tables
-from lqlms.filtering import explained, first_record, loop_for, memory_parts, memory_type
+from lqlms.filtering import first_record, loop_for, memory_parts, memory_type, out_of_range
 from lqlms.rules import Rule
 from lqlms.simulation.scenario import Scenario
 
@@ -70,6 +70,6 @@ def run_in_groups(
         memories += [rule.make_memory(taps, dtype) for _ in group[len(memories) :]]
         try:
             loop(batch, np.array(group, np.intp), tuple(memories * GROUP)[:GROUP], *others)
-        except Exception as error:
-            raise explained(rule, taps, error) from None
+        except IndexError as error:
+            raise out_of_range(rule, taps, error) from None
         memories.clear()

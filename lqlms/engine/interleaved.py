@@ -74,7 +74,7 @@ def interleaved_loop(
     directed = kernel.direction is not None
 
     def loop(batch: Trials, rows: Any, memories: Any, deviation: float, truth: Any, every: int) -> None:
-        (_, size, width), taps, snapshot = batch.excess.shape, batch.starts.shape[1], 0
+        (_, size, width), taps = batch.excess.shape, batch.starts.shape[1]
         # Finding a trial's arrays anew at each turn would take as long as a short filter's arithmetic.
         seats = stack_array((_one(batch, 0), memories[0]), GROUP)
         for n in range(len(rows)):
@@ -82,23 +82,24 @@ def interleaved_loop(
             seats[n] = trial, memories[n]
             w, h, line = _windows(trial, size, taps, directed)
             start(trial.states[0], w, trial.starts, h, line)
-        for k in range(size):
-            is_snapshot, position = k == snapshot * every, size - 1 - k
-            for n in range(len(rows)):
-                trial, memory = seats[n]
-                state, (w, h, line) = trial.states[0], _windows(trial, position, taps, directed)
-                state._ready, clean = position, trial.clean[at(k)]
-                desired = clean + deviation * trial.noise[at(k)]
-                heard = hear(state, w, trial.starts, h, line, trial.tables, trial.ties, desired)
-                if rarely(is_snapshot):
-                    trial.distances[at(snapshot * width)] = _distance(w, truth[at(snapshot)])
-                trial.excess[at(k * width)] = abs2(clean - respond(state, w, line, desired, memory, heard))
-            snapshot += is_snapshot
+        for snapshot in range(len(truth) - 1):
+            first, true_weights = snapshot * every, truth[snapshot]
+            for k in range(first, min(first + every, size)):
+                for n in range(len(rows)):
+                    (trial, memory), position = seats[n], size - 1 - k
+                    state, (w, h, line) = trial.states[0], _windows(trial, position, taps, directed)
+                    state._ready, clean = position, trial.clean[at(k)]
+                    desired = clean + deviation * trial.noise[at(k)]
+                    heard = hear(state, w, trial.starts, h, line, trial.tables, trial.ties, desired)
+                    if rarely(k == first):
+                        trial.distances[at(snapshot * width)] = _distance(w, true_weights)
+                    y = respond(state, w, line, desired, memory, heard)
+                    trial.excess[at(k * width)] = abs2(clean - y)
         for n in range(len(rows)):
             trial = seats[n][0]
             w, h, _ = _windows(trial, 0, taps, directed)
             finish(trial.states[0], w, h, w)
-            trial.distances[at(snapshot * width)] = _distance(w, truth[at(snapshot)])
+            trial.distances[(len(truth) - 1) * width] = _distance(w, truth[-1])
 
     own, data, strips = array_type(dtype, 2), array_type(dtype, 2, readonly=True), array_type(float, 3)
     filters = array_type(record), own, own, array_type(float, 2), array_type(np.int32, 3)

@@ -14,7 +14,7 @@ from lqlms.engine.state import aligned_zeros
 from lqlms.filtering import first_record
 from lqlms.parameters import identity
 from lqlms.rules import Rule
-from lqlms.simulation.groups import new_trials, newest_first, run_in_groups
+from lqlms.simulation.groups import data_in_rows, new_trials, run_in_groups
 from lqlms.simulation.scenario import Scenario
 from lqlms.simulation.strips import data_in_strips, fits_lanes, recording, strip_width
 
@@ -51,8 +51,8 @@ class Batches:
 
     def __init__(self, scenario: Scenario, noise_variance: float, rule: Rule, every: int) -> None:
         self._scenario, self._noise_variance, self._rule, self._every = scenario, noise_variance, rule, every
-        self._record = first_record(rule, scenario.taps, scenario.dtype)
         self.snapshots, self._truth = _snapshots(scenario, every)
+        self._record = first_record(rule, scenario.taps, self._truth.dtype)
 
     def _takes_lanes(self, trials: range) -> bool:
         is_real = self._truth.dtype == _DOUBLE
@@ -60,11 +60,10 @@ class Batches:
 
     def draw(self, trials: range) -> None:
         """Put a batch's data in the cache."""
-        self._scenario.unit_noise(trials)
         if self._takes_lanes(trials):
             data_in_strips(self._scenario, trials)
         else:
-            newest_first(self._scenario, trials, self._rule.lookback)
+            data_in_rows(self._scenario, trials, self._rule.lookback)
 
     def run(self, trials: range, count: int, on_trial: Callable[[int], Any]) -> Outcome:
         """Only the first `count` trials are wanted. The rest fill up a strip."""

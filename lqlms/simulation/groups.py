@@ -17,35 +17,30 @@ from lqlms.simulation.scenario import Scenario
 _MOST_BYTES_OF_WEIGHTS, _MOST_BYTES_OF_MEMORY = 2**11, 2**14
 
 
-def first_records(scenario: Scenario, trials: range, rule: Rule) -> np.ndarray:
+def first_records(scenario: Scenario, trials: range, first: np.ndarray) -> np.ndarray:
     """Each trial's record, with a full delay line."""
-    first = first_record(rule, scenario.taps, scenario.dtype)
-    records = copies(first, len(trials))
-    records["_seen"] = scenario.taps - 1
-    records["_seed"] = scenario.tie_seed(trials.start) + np.arange(len(trials))
+    records, seed = copies(first, len(trials)), scenario.tie_seed(trials.start)
+    records["_seen"], records["_seed"] = scenario.taps - 1, np.arange(len(trials)) + seed
     return records
 
 
 @shared
-def newest_first(scenario: Scenario, trials: range, lookback: int) -> np.ndarray:
-    """The input backwards, so that each delay line is a window of it. Whole vectors may touch its zeros."""
+def data_in_rows(scenario: Scenario, trials: range, lookback: int) -> tuple[np.ndarray, ...]:
+    """The input, clean output, unit noise and starting weights, as the interleaved loop takes them."""
     inputs = scenario.inputs(trials, scenario.taps + lookback - 1)
     lines = np.zeros((len(trials), inputs.shape[1] + VECTOR_BYTES), scenario.dtype)
     lines[:, : inputs.shape[1]] = inputs[:, ::-1]
-    return lines
+    others = scenario.clean_outputs(trials), scenario.unit_noise(trials), scenario.starting_weights(trials)
+    return lines, *(np.ascontiguousarray(rows, scenario.dtype) for rows in others)
 
 
-def new_trials(
-    scenario: Scenario, trials: range, rule: Rule, excess: np.ndarray, distances: np.ndarray
-) -> Trials:
-    count, taps, dtype = len(trials), scenario.taps, scenario.dtype
-    lines = newest_first(scenario, trials, rule.lookback)
+def new_trials(scenario: Scenario, trials: range, rule: Rule, *results: np.ndarray) -> Trials:
+    lines, *others = data_in_rows(scenario, trials, rule.lookback)
+    count, taps, dtype = len(trials), scenario.taps, lines.dtype
+    records = first_records(scenario, trials, first_record(rule, taps, dtype))
     weights = aligned_zeros(count * (taps // WIDTH + 1) * WIDTH, dtype).reshape(count, -1)
     directions = np.zeros(lines.shape if rule.kernel().direction else (count, 0), dtype)
-    own = first_records(scenario, trials, rule), weights, directions, *window_tables(taps, count)
-    data = scenario.clean_outputs(trials), scenario.unit_noise(trials), scenario.starting_weights(trials)
-    clean, noise, starts = (np.ascontiguousarray(rows, dtype) for rows in data)
-    return Trials(*own, lines, clean, noise, starts, excess, distances)
+    return Trials(records, weights, directions, *window_tables(taps, count), lines, *others, *results)
 
 
 def _group_size(rule: Rule, taps: int, dtype: np.dtype, memory: Any) -> int:

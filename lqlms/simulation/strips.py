@@ -10,6 +10,7 @@ from lqlms.engine import Kernel, Normalization
 from lqlms.engine.checking import may_use
 from lqlms.engine.lanes import WIDTH, recording_loop
 from lqlms.engine.state import RUNNING_FIELDS, aligned_zeros, window_tables
+from lqlms.filtering import first_record
 from lqlms.rules import Rule
 from lqlms.simulation.groups import first_records
 from lqlms.simulation.scenario import Scenario
@@ -68,7 +69,7 @@ def recording(
         scenario.iterations,
         data_in_strips(scenario, trials)[0],
     )
-    records = first_records(scenario, trials, rule)
+    records = first_records(scenario, trials, first_record(rule, taps, _DOUBLE))
     moves = _empty_strips(len(trials), x.shape[1] if _has_moves(kernel) else 1, x.shape[2])
     scales, complete = _empty_strips(len(trials), size, x.shape[2]), np.empty(len(trials), bool)
     loop = recording_loop(kernel.direction, kernel.normalization, records.dtype)

@@ -201,6 +201,14 @@ def test_rounding_of_the_update(rounding, moves):
     assert [adapt(rule, [0.5], [e / 32768], 1).weights[0] * 32768 for e in (8, -8, 24)] == moves
 
 
+@pytest.mark.parametrize(("rounding", "half"), [("nearest", Fraction(1, 2)), ("floor", 0)])
+def test_the_desired_signal_rounds_exactly_beside_every_kind_of_tie(rounding, half):
+    ties = np.outer([1, -1], [0, 0.5, *(2.0**k + part for k in range(14) for part in (-0.5, 0, 0.5))]).ravel()
+    rule = FixedPoint(LMS(mu=2**-9), data_range=32768, weight_bits=32, weight_range=64, rounding=rounding)
+    for d in np.concatenate([np.nextafter(ties, -np.inf), ties, np.nextafter(ties, np.inf)]):
+        assert adapt(rule, [1.0], [d], 1).weights * 2**9 == math.floor(Fraction(d) + half)
+
+
 def test_a_sample_just_below_a_half_rounds_down():
     x = np.array([np.nextafter(0.5, 0), 0.5, -0.5, np.nextafter(-0.5, -1)])
     vectors = port_vectors(FixedPoint(LMS(mu=0), data_range=32768), x, x, weights=[1])

@@ -9,7 +9,7 @@ import numpy as np
 from lqlms.engine.compiling import array_type, compile_loop
 from lqlms.engine.guard import is_stable
 from lqlms.engine.lanes import WIDTH
-from lqlms.engine.simd import add, load, multiply_add, splat, store, total
+from lqlms.engine.simd import add, first, load, multiply_add, splat, store, total
 from lqlms.engine.windows import at
 
 _VECTOR, _MATRIX = array_type(float), array_type(float, 2)
@@ -21,7 +21,7 @@ def tally_loop() -> Any:
 
     It returns how many diverged: their excess error, smoothed over `memory` samples as a single filter's is,
     is out of proportion to their reference. The trials' arrays are strips × samples × trials, and `room`
-    is three rows of zeros.
+    is three rows of zeros. Whole vectors touch what is behind both.
     """
 
     def loop(
@@ -29,31 +29,26 @@ def tally_loop() -> Any:
         sums: Any, weight_error: Any,
     ) -> int:  # fmt: skip
         (_, size, width), count = excess.shape, len(references)
-        whole, totals, recent, peaks = count // WIDTH * WIDTH, room[0], room[1], room[2]
-        for first in range(0, size, frame):
-            stop, totals[:] = min(first + frame, size), 0.0
-            for k in range(first, stop):
+        totals, recent, peaks = room[0], room[1], room[2]
+        for start in range(0, size, frame):
+            stop, totals[:] = min(start + frame, size), 0.0
+            for k in range(start, stop):
                 plain = squares = splat(sums, 0)
                 offset, lane = k * width, 0
-                for trial in range(0, whole, WIDTH):
+                for trial in range(0, count, WIDTH):
                     if lane == width:
                         offset, lane = offset + size * width, 0
                     errors = load(excess, offset + lane)
+                    if trial + WIDTH > count:
+                        errors = first(errors, count - trial)
                     plain, squares = add(plain, errors), multiply_add(errors, errors, squares)
                     store(totals, trial, add(load(totals, trial), errors))
                     lane += WIDTH
                 sums[0, at(k)] += total(plain)
                 sums[1, at(k)] += total(squares)
-            for trial in range(whole, count):
-                strip, lane = trial // width, trial % width
-                for k in range(first, stop):
-                    error = excess[at(strip), at(k), at(lane)]
-                    sums[0, at(k)] += error
-                    sums[1, at(k)] += error * error
-                    totals[at(trial)] += error
-            kept = np.exp((first - stop) / memory)
+            kept = np.exp((start - stop) / memory)
             for trial in range(count):
-                recent[trial] = kept * recent[trial] + (1 - kept) * totals[trial] / (stop - first)
+                recent[trial] = kept * recent[trial] + (1 - kept) * totals[trial] / (stop - start)
                 peaks[trial] = max(peaks[trial], recent[trial])
         diverged = 0
         for trial in range(count):

@@ -36,6 +36,7 @@ AHEAD = 512  # how many input words fit in front of the delay line
 FACTOR_BITS = 16
 TABLE_STEPS, TABLE_ONE = 4096, 2**15
 STALE = -1.0
+JUST_BELOW_HALF = 0.5 - 2.0**-54  # the one double below 2⁵² whose sum with a half rounds up to a whole number
 OPENING, MEMORY = 32, 2**20  # in samples
 RISE, USELESS = 6.0, 15 / 16
 OVERLOAD_SHARE, OVERLOAD_SAMPLES = 0.1, 256
@@ -87,8 +88,8 @@ def leading(value: Any) -> Any:
 
 @inline
 def whole(value: Any, half: float) -> Any:
-    """⌊value + half⌋. Dropping all but one bit of the fraction first keeps the sum exact."""
-    return np.floor(np.floor(2.0 * value) * 0.5 + half)
+    """⌊value + half⌋, exactly."""
+    return np.floor(value + half) * (value != JUST_BELOW_HALF)
 
 
 @inline
@@ -98,16 +99,15 @@ def _quantise(self: Any, sample: Any) -> float:
 
 @inline
 def _clamp(self: Any, value: float) -> float:
-    return max(min(value, self.data_limit - 1.0), -self.data_limit)
+    return max(min(value, self.data_top), -self.data_limit)
 
 
 @inline
 def _saturate(self: Any, value: float, kind: int) -> float:
-    """A data word. Saturation is rare, and a branch keeps it out of the path from one sample to the next."""
-    if rarely(abs(value + 0.5) > self.data_limit):
+    word = _clamp(self, value)
+    if word != value:
         _count(self, kind)
-        return _clamp(self, value)
-    return value
+    return word
 
 
 @inline
@@ -123,7 +123,7 @@ def _count(self: Any, kind: int) -> None:
 
 @inline
 def _saturate_weights(self: Any, weights: Any) -> None:
-    bottom, top, bound = -self.weight_limit, self.weight_limit - self.weight_place, 0.0
+    bottom, top, bound = -self.weight_limit, self.weight_top, 0.0
     for i in range(len(weights)):
         if not bottom <= weights[at(i)] <= top:
             weights[at(i)] = top if weights[at(i)] > 0 else bottom
@@ -341,9 +341,6 @@ def _step(self: Any, form: int, w: Any, x: Any, d: Any, memory: Any) -> float:
     self.position -= 1
     line, scale = window(lines, self.position, taps), self.step_size
     h, sample = line if form <= POWER else window(directions, self.position, taps), line[0]
-    if rarely(abs(sample) >= self.data_limit - 1.0):
-        _saturate(self, _quantise(self, x[0]), INPUT)  # to count it
-    desired = _saturate(self, _quantise(self, d), DESIRED)
     _listen(self, form, line, h, table, is_new)
     guarded = form > PEAK_POWER and self.quiet > 0
     if guarded:
@@ -355,9 +352,16 @@ def _step(self: Any, form: int, w: Any, x: Any, d: Any, memory: Any) -> float:
         norm = _norm(self, form)
         scale = leading(scale / norm) if norm else 0.0
 
-    y = _saturate(self, _output(self, weights, line), OUTPUT)
-    error = _saturate(self, desired - y, ERROR)
-    gain = leading(error * leading(scale * self.gain_scale))  # the inner cut only fixes the products' order
+    desired, y = np.floor(d * self.data_scale + self.half), _output(self, weights, line)
+    error = desired - y
+    # A branch keeps saturation and the one hard case of rounding out of the path from sample to sample.
+    may_saturate = max(abs(sample), abs(desired), abs(y), abs(error)) >= self.data_top
+    if rarely(may_saturate) or rarely(d * self.data_scale == JUST_BELOW_HALF):
+        _saturate(self, _quantise(self, x[0]), INPUT)  # to count it
+        desired, y = _saturate(self, _quantise(self, d), DESIRED), _saturate(self, y, OUTPUT)
+        error = _saturate(self, desired - y, ERROR)
+    # The inner cut only fixes the products' order.
+    gain = leading(error * (self.plain_gain if form == PLAIN else leading(scale * self.gain_scale)))
     if form == LARGEST:
         self.next_output = _move_one(self, weights, gain, _draw_tap(self, line), line)
     else:
@@ -366,7 +370,7 @@ def _step(self: Any, form: int, w: Any, x: Any, d: Any, memory: Any) -> float:
     # The weights need a look only when the sum of their largest possible moves could reach the limit.
     reach = self.loudest if form <= POWER else TABLE_ONE if form == TABLE else 1.0
     self.weight_bound += (abs(gain) * reach + 1.0) * self.weight_place
-    if rarely(self.weight_bound >= self.weight_limit - self.weight_place):
+    if rarely(self.weight_bound >= self.weight_top):
         _saturate_weights(self, weights)
     if single:
         copy(w, weights)

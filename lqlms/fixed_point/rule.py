@@ -130,11 +130,14 @@ class FixedPoint(Rule):
             "step_size": self.step_size,
             "quiet": self.quiet_level(taps),
             "data_limit": data.limit / data.place,
+            "data_top": data.limit / data.place - 1,
             "data_place": data.place,
             "data_scale": 1 / data.place,
             "weight_limit": weight.limit,
+            "weight_top": weight.limit - weight.place,
             "weight_place": weight.place,
-            "gain_scale": (data.place**2 if self._form == arithmetic.PLAIN else 1) / weight.place,
+            "gain_scale": 1 / weight.place,
+            "plain_gain": self.step_size * (data.place**2 / weight.place),
             "rounding_share": 0.0 if is_exact else (taps / 8 + 8) * taps * weight.limit * 2**-52,
         }
         return constants | arithmetic.REGISTERS | self.initial_state(taps)

@@ -69,8 +69,9 @@ class Batches:
         """Only the first `count` trials are wanted. The rest fill up a strip."""
         takes_lanes = self._takes_lanes(trials)
         width = strip_width(self._scenario.taps, trials) if takes_lanes else min(WIDTH, len(trials))
-        sizes = self._scenario.iterations, len(self._truth)
-        excess, distances = (np.empty((len(trials) // width, size, width)) for size in sizes)
+        strips, size = len(trials) // width, self._scenario.iterations
+        excess = np.empty(len(trials) * size + WIDTH)[:-WIDTH].reshape(strips, size, width)
+        distances = np.empty((strips, len(self._truth), width))
         outcome = Outcome(excess, distances, self._record["output_allowance"].repeat(len(trials)))
         # A long filter's last trial or two are quicker alone than in a strip that is half empty.
         together = count if self._scenario.taps <= _LONGEST_WITH_IDLE_LANES else (count + 1) // WIDTH * WIDTH

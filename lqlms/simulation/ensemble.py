@@ -133,7 +133,7 @@ def batch_by_batch(
         count = min(batch.stop, trials) - batch.start
         excess, distances, allowances = runner.run(batch, count, lambda trial: report(trial, trials))
         references = (_unadapted_error(scenario, batch) + noise_variance + allowances)[:count]
-        room = np.zeros((3, len(batch)))
+        room = np.zeros((3, len(batch) + WIDTH))
         diverged += tally_loop()(excess, distances, references, room, frame, memory, sums, weight_error)
         report(batch.start + count, trials)
         del excess, distances

@@ -209,7 +209,7 @@ class Filter:
             state = copy.copy(self._state)
             state.widen(dtype, first_record(rule, self.taps, dtype))
             memory = rule.carried_memory(self._memory, rule.make_memory(self.taps, dtype))
-        self._loop = loop_for(serial_loop, rule, self.taps, dtype, memory_type(rule, memory))
+        self._loop = loop_for(serial_loop, rule, self.taps, dtype, memory)
         self._state, self._memory, self._arrays = state, memory, (*state.arrays, memory)
         self._dtype, self._strides = dtype, (dtype.itemsize,)
         self._no_history = np.empty((0, self.taps), dtype)
@@ -256,11 +256,18 @@ def first_record(rule: Rule, taps: int, dtype: np.dtype) -> np.ndarray:
     return make_record(rule.fields(taps), taps, taps + rule.lookback, dtype)
 
 
-@functools.lru_cache(maxsize=256)
 def loop_for(compile_: Any, rule: Rule, taps: int, dtype: np.dtype, memory: Any) -> Any:
-    """The rule in the serial or the interleaved loop. `memory` is its `memory_type`."""
+    """The rule in the serial or the interleaved loop, for memory like this."""
+    layout = type(memory), *[(part.dtype, part.ndim, part.flags.num) for part in memory_parts(rule, memory)]
+    if layout not in _MEMORY_TYPES:  # asking Numba takes longer than filtering 5,000 samples
+        _MEMORY_TYPES[layout] = numba.typeof(memory)
+    return _loop(compile_, rule, taps, dtype, layout)
+
+
+@functools.lru_cache(maxsize=256)
+def _loop(compile_: Any, rule: Rule, taps: int, dtype: np.dtype, layout: Any) -> Any:
     record, guarded = first_record(rule, taps, dtype).dtype, "regularization" in rule.fields(taps)
-    return compile_(rule.kernel(), record, dtype, memory, guarded)
+    return compile_(rule.kernel(), record, dtype, _MEMORY_TYPES[layout], guarded)
 
 
 def out_of_range(rule: Rule, taps: int, error: IndexError) -> ValueError:
@@ -276,25 +283,13 @@ def _state_names(rule: Rule, taps: int) -> list[str]:
     return [name for name in fields if name in own and not name.startswith("_")]
 
 
-def memory_parts(memory: Any) -> tuple[Any, ...]:
-    return () if memory is None else memory if isinstance(memory, tuple) else (memory,)
-
-
-def _memory_layout(rule: Rule, memory: Any) -> Any:
-    """What Numba's type for `memory` depends on. Asking Numba takes longer than filtering 5,000 samples."""
-    parts = memory_parts(memory)
+def memory_parts(rule: Rule, memory: Any) -> tuple[np.ndarray, ...]:
+    parts = () if memory is None else memory if isinstance(memory, tuple) else (memory,)
     if not all(type(part) is np.ndarray for part in parts):
         raise ValueError(
             f"{type(rule).__name__}.make_memory must return an array or a tuple of arrays; got {memory!r:.60}"
         )
-    return type(memory), *[(part.dtype, part.ndim, part.flags.num) for part in parts]
-
-
-def memory_type(rule: Rule, memory: Any) -> Any:
-    layout = _memory_layout(rule, memory)
-    if layout not in _MEMORY_TYPES:
-        _MEMORY_TYPES[layout] = numba.typeof(memory)
-    return _MEMORY_TYPES[layout]
+    return parts
 
 
 def adapt(rule: Rule, x: ArrayLike, d: ArrayLike, taps: int | None = None, **options: Any) -> Result:

@@ -116,7 +116,7 @@ class FixedPoint(Rule):
     def resolved(self, taps: int, power: float | None = None) -> Self:
         check_number("taps", taps, (1, MAX_TAPS), whole=True)
         rule = self.rule.resolved(taps, power)
-        return self if rule is self.rule else self.replace(rule=rule)
+        return self if rule is self.rule else _around(self, rule)
 
     def initial_state(self, taps: int) -> dict[str, Any]:
         return {f"saturated_{name}": 0 for name in arithmetic.SATURATIONS}
@@ -170,6 +170,12 @@ class FixedPoint(Rule):
     @property
     def label(self) -> str:
         return f"{self.rule.label}, {self.data_bits}-bit data, {self.weight_bits}-bit weights"
+
+
+@functools.lru_cache(maxsize=256)
+def _around(words: Any, rule: Rule) -> Any:
+    """Making a rule takes longer than filtering 5,000 samples."""
+    return words.replace(rule=rule)
 
 
 @functools.lru_cache(maxsize=16)

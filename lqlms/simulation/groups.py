@@ -1,5 +1,6 @@
 """Running a batch's trials in the interleaved loop, a small group at a time."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,7 @@ from lqlms.engine.interleaved import GROUP, Trials, interleaved_loop
 from lqlms.engine.lanes import WIDTH
 from lqlms.engine.simd import VECTOR_BYTES
 from lqlms.engine.state import aligned_zeros, copies, window_tables
-from lqlms.filtering import first_record, loop_for, memory_parts, memory_type, out_of_range
+from lqlms.filtering import first_record, loop_for, memory_parts, out_of_range
 from lqlms.rules import Rule
 from lqlms.simulation.scenario import Scenario
 
@@ -43,12 +44,14 @@ def new_trials(scenario: Scenario, trials: range, rule: Rule, *results: np.ndarr
     return Trials(records, weights, directions, *window_tables(taps, count), lines, *others, *results)
 
 
-def _group_size(rule: Rule, taps: int, dtype: np.dtype, memory: Any) -> int:
+@functools.lru_cache(maxsize=256)
+def _group_size(rule: Rule, taps: int, dtype: np.dtype) -> int:
     """1 if a group would overflow the fastest cache, or if the rule hands out the same memory again."""
-    parts = memory_parts(memory)
-    if taps * dtype.itemsize > _MOST_BYTES_OF_WEIGHTS or sum(a.nbytes for a in parts) > _MOST_BYTES_OF_MEMORY:
+    if taps * dtype.itemsize > _MOST_BYTES_OF_WEIGHTS:
         return 1
-    return 1 if any(map(np.may_share_memory, parts, memory_parts(rule.make_memory(taps, dtype)))) else GROUP
+    parts, again = (memory_parts(rule, rule.make_memory(taps, dtype)) for _ in range(2))
+    is_large = sum(part.nbytes for part in parts) > _MOST_BYTES_OF_MEMORY
+    return 1 if is_large or any(map(np.may_share_memory, parts, again)) else GROUP
 
 
 def run_in_groups(
@@ -56,15 +59,14 @@ def run_in_groups(
 ) -> None:
     """`others` are the loop's arguments from the noise's deviation on."""
     taps, dtype = batch.starts.shape[1], batch.starts.dtype
-    memories = [rule.make_memory(taps, dtype)]
-    loop = loop_for(interleaved_loop, rule, taps, dtype, memory_type(rule, memories[0]))
-    size = _group_size(rule, taps, dtype, memories[0])
+    loop, size = None, _group_size(rule, taps, dtype)
     for first in range(0, len(rows), size):
         group = rows[first : first + size]
         on_row(group[0])
-        memories += [rule.make_memory(taps, dtype) for _ in group[len(memories) :]]
+        memories = tuple(rule.make_memory(taps, dtype) for _ in group)
+        loop = loop or loop_for(interleaved_loop, rule, taps, dtype, memories[0])
         try:
-            loop(batch, np.array(group, np.intp), tuple(memories * GROUP)[:GROUP], *others)
+            loop(batch, np.array(group, np.intp), (memories * GROUP)[:GROUP], *others)
         except IndexError as error:
             raise out_of_range(rule, taps, error) from None
-        memories.clear()
+        del memories  # or two of RLS's matrices would be held at once

@@ -58,7 +58,7 @@ def run(options: argparse.Namespace) -> int:
         pn.state.curdoc.template_variables["dist_url"] = pn.io.resources.LOCAL_DIST
         return Page()
 
-    print("Warming up. The first start compiles, which takes up to a minute.", flush=True)
+    print("Warming up. The first start compiles, which takes a minute or two.", flush=True)
     # Alone, you would rather wait a second when you first pick a rule. A class should not have to.
     warm_up([*FAMILY, *(kind() for kind in rules.BUILT_IN if options.origin)])
     Page()

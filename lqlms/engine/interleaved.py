@@ -23,7 +23,6 @@ GROUP = 4  # the most that take turns
 class Trials(NamedTuple):
     """A batch's arrays, with a row for each trial."""
 
-    states: Any
     weights: Any
     directions: Any
     tables: Any
@@ -40,7 +39,7 @@ class Trials(NamedTuple):
 def _one(batch: Trials, row: int) -> Trials:
     strip, lane = row // batch.excess.shape[2], row % batch.excess.shape[2]
     return Trials(
-        batch.states[row:], batch.weights[row], batch.directions[row], batch.tables[row], batch.ties[row],
+        batch.weights[row], batch.directions[row], batch.tables[row], batch.ties[row],
         batch.lines[row], batch.clean[row], batch.noise[row], batch.starts[row],
         window(batch.excess[strip], lane, 0), window(batch.distances[strip], lane, 0),
     )  # fmt: skip
@@ -73,21 +72,23 @@ def interleaved_loop(
     start, hear, respond, finish = stages(kernel, dtype, guarded, monitored=False)
     directed = kernel.direction is not None
 
-    def loop(batch: Trials, rows: Any, memories: Any, deviation: float, truth: Any, every: int) -> None:
+    def loop(
+        states: Any, batch: Trials, rows: Any, memories: Any, deviation: float, truth: Any, every: int
+    ) -> None:
         (_, size, width), taps = batch.excess.shape, batch.starts.shape[1]
         # Finding a trial's arrays anew at each turn would take as long as a short filter's arithmetic.
-        seats = stack_array((_one(batch, 0), memories[0]), GROUP)
+        seats = stack_array((window(states, 0, 1), _one(batch, 0), memories[0]), GROUP)
         for n in range(len(rows)):
             trial = _one(batch, rows[n])
-            seats[n] = trial, memories[n]
+            seats[n] = window(states, rows[n], 1), trial, memories[n]
             w, h, line = _windows(trial, size, taps, directed)
-            start(trial.states[0], w, trial.starts, h, line)
+            start(states[rows[n]], w, trial.starts, h, line)
         for snapshot in range(len(truth) - 1):
             first, true_weights = snapshot * every, truth[snapshot]
             for k in range(first, min(first + every, size)):
                 for n in range(len(rows)):
-                    (trial, memory), position = seats[n], size - 1 - k
-                    state, (w, h, line) = trial.states[0], _windows(trial, position, taps, directed)
+                    (own, trial, memory), position = seats[n], size - 1 - k
+                    state, (w, h, line) = own[0], _windows(trial, position, taps, directed)
                     state._ready, clean = position, trial.clean[at(k)]
                     desired = clean + deviation * trial.noise[at(k)]
                     heard = hear(state, w, trial.starts, h, line, trial.tables, trial.ties, desired)
@@ -96,13 +97,15 @@ def interleaved_loop(
                     y = respond(state, w, line, desired, memory, heard)
                     trial.excess[at(k * width)] = abs2(clean - y)
         for n in range(len(rows)):
-            trial = seats[n][0]
+            trial = seats[n][1]
             w, h, _ = _windows(trial, 0, taps, directed)
-            finish(trial.states[0], w, h, w)
+            finish(states[rows[n]], w, h, w)
             trial.distances[(len(truth) - 1) * width] = _distance(w, truth[-1])
 
     own, data, strips = array_type(dtype, 2), array_type(dtype, 2, readonly=True), array_type(float, 3)
-    filters = array_type(record), own, own, array_type(float, 2), array_type(np.int32, 3)
+    filters = own, own, array_type(float, 2), array_type(np.int32, 3)
     batch = numba.types.NamedTuple([*filters, data, data, data, data, strips, strips], Trials)
     group = array_type(np.intp), numba.types.UniTuple(memory_type, GROUP)
-    return compile_loop(loop, (batch, *group, numba.float64, data, numba.intp), kernel.hooks)
+    return compile_loop(
+        loop, (array_type(record), batch, *group, numba.float64, data, numba.intp), kernel.hooks
+    )

@@ -14,7 +14,7 @@ from lqlms.engine.state import aligned_zeros
 from lqlms.filtering import first_record
 from lqlms.parameters import identity
 from lqlms.rules import Rule
-from lqlms.simulation.groups import data_in_rows, new_trials, run_in_groups
+from lqlms.simulation.groups import data_in_rows, first_records, new_trials, run_in_groups
 from lqlms.simulation.scenario import Scenario
 from lqlms.simulation.strips import data_in_strips, fits_lanes, recording, strip_width
 
@@ -80,9 +80,10 @@ class Batches:
             left = self._in_lanes(trials, -(-together // width), outcome) + left[together:]
         if left := sorted({row for row in left if row < count}):
             batch = new_trials(self._scenario, trials, self._rule, excess, distances)
+            states = first_records(self._scenario, trials, self._record)
             others = self._noise_variance**0.5, self._truth, self._every
-            run_in_groups(self._rule, batch, left, lambda row: on_trial(trials[row]), *others)
-            outcome.allowances[:] = batch.states["output_allowance"]
+            run_in_groups(self._rule, states, batch, left, lambda row: on_trial(trials[row]), *others)
+            outcome.allowances[:] = states["output_allowance"]
         return outcome
 
     def _in_lanes(self, trials: range, strips: int, outcome: Outcome) -> list[int]:

@@ -11,7 +11,7 @@ from lqlms.engine.interleaved import GROUP, Trials, interleaved_loop
 from lqlms.engine.lanes import WIDTH
 from lqlms.engine.simd import VECTOR_BYTES
 from lqlms.engine.state import aligned_zeros, copies, window_tables
-from lqlms.filtering import first_record, loop_for, memory_parts, out_of_range
+from lqlms.filtering import loop_for, memory_parts, out_of_range
 from lqlms.rules import Rule
 from lqlms.simulation.scenario import Scenario
 
@@ -38,10 +38,9 @@ def data_in_rows(scenario: Scenario, trials: range, lookback: int) -> tuple[np.n
 def new_trials(scenario: Scenario, trials: range, rule: Rule, *results: np.ndarray) -> Trials:
     lines, *others = data_in_rows(scenario, trials, rule.lookback)
     count, taps, dtype = len(trials), scenario.taps, lines.dtype
-    records = first_records(scenario, trials, first_record(rule, taps, dtype))
     weights = aligned_zeros(count * (taps // WIDTH + 1) * WIDTH, dtype).reshape(count, -1)
     directions = np.zeros(lines.shape if rule.kernel().direction else (count, 0), dtype)
-    return Trials(records, weights, directions, *window_tables(taps, count), lines, *others, *results)
+    return Trials(weights, directions, *window_tables(taps, count), lines, *others, *results)
 
 
 @functools.lru_cache(maxsize=256)
@@ -55,7 +54,7 @@ def _group_size(rule: Rule, taps: int, dtype: np.dtype) -> int:
 
 
 def run_in_groups(
-    rule: Rule, batch: Trials, rows: list[int], on_row: Callable[[int], Any], *others: Any
+    rule: Rule, states: np.ndarray, batch: Trials, rows: list[int], on_row: Callable[[int], Any], *others: Any
 ) -> None:
     """`others` are the loop's arguments from the noise's deviation on."""
     taps, dtype = batch.starts.shape[1], batch.starts.dtype
@@ -66,7 +65,7 @@ def run_in_groups(
         memories = tuple(rule.make_memory(taps, dtype) for _ in group)
         loop = loop or loop_for(interleaved_loop, rule, taps, dtype, memories[0])
         try:
-            loop(batch, np.array(group, np.intp), (memories * GROUP)[:GROUP], *others)
+            loop(states, batch, np.array(group, np.intp), (memories * GROUP)[:GROUP], *others)
         except IndexError as error:
             raise out_of_range(rule, taps, error) from None
         del memories  # or two of RLS's matrices would be held at once

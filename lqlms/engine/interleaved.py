@@ -73,8 +73,9 @@ def interleaved_loop(
     directed = kernel.direction is not None
 
     def loop(
-        states: Any, batch: Trials, rows: Any, memories: Any, deviation: float, truth: Any, every: int
-    ) -> None:
+        states: Any, batch: Trials, rows: Any, memories: Any,
+        deviation: float, truth: Any, every: int, change: int,
+    ) -> None:  # fmt: skip
         (_, size, width), taps = batch.excess.shape, batch.starts.shape[1]
         # Finding a trial's arrays anew at each turn would take as long as a short filter's arithmetic.
         seats = stack_array((window(states, 0, 1), _one(batch, 0), memories[0]), GROUP)
@@ -83,8 +84,10 @@ def interleaved_loop(
             seats[n] = window(states, rows[n], 1), trial, memories[n]
             w, h, line = _windows(trial, size, taps, directed)
             start(states[rows[n]], w, trial.starts, h, line)
-        for snapshot in range(len(truth) - 1):
-            first, true_weights = snapshot * every, truth[snapshot]
+        last = batch.distances.shape[1] - 1
+        for snapshot in range(last):
+            first = snapshot * every
+            true_weights = truth[int(first >= change)]
             for k in range(first, min(first + every, size)):
                 for n in range(len(rows)):
                     (own, trial, memory), position = seats[n], size - 1 - k
@@ -100,12 +103,12 @@ def interleaved_loop(
             trial = seats[n][1]
             w, h, _ = _windows(trial, 0, taps, directed)
             finish(states[rows[n]], w, h, w)
-            trial.distances[(len(truth) - 1) * width] = _distance(w, truth[-1])
+            trial.distances[last * width] = _distance(w, truth[1])
 
     own, data, strips = array_type(dtype, 2), array_type(dtype, 2, readonly=True), array_type(float, 3)
     filters = own, own, array_type(float, 2), array_type(np.int32, 3)
     batch = numba.types.NamedTuple([*filters, data, data, data, data, strips, strips], Trials)
     group = array_type(np.intp), numba.types.UniTuple(memory_type, GROUP)
     return compile_loop(
-        loop, (array_type(record), batch, *group, numba.float64, data, numba.intp), kernel.hooks
+        loop, (array_type(record), batch, *group, numba.float64, data, numba.intp, numba.intp), kernel.hooks
     )

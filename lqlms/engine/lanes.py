@@ -120,14 +120,15 @@ def _measure(w: Any, truth: Any, distances: Any) -> None:
 def recursion_loop(gain: Hook, leak: Hook | None, directed: bool, one_tap: bool, record: np.dtype) -> Any:
     """The loop that adapts the trials from `start`, and fills their `excess` and `distances`.
 
-    Those are squared, from each row of `truth`. `room` holds two rows and then one strip's weights.
+    Those are squared, from the first row of `truth` and from `change` on from the second. `room` holds two
+    rows and then one strip's weights.
     """
     check_hooks(Kernel(gain, leak=leak), record, np.dtype(float), None)
     gain, leaks, leak = hook(gain), leak is not None, hook(leak) or no_leak
 
     def loop(
         states: Any, x: Any, clean: Any, noise: Any, start: Any, moves: Any, scales: Any, deviation: float,
-        room: Any, excess: Any, truth: Any, distances: Any, every: int,
+        room: Any, excess: Any, truth: Any, distances: Any, every: int, change: int,
     ) -> None:  # fmt: skip
         state, (strips, taps, trials), size = local_copy(states[0]), start.shape, excess.shape[1]
         w, zero = window(room, 2 * trials, taps * trials), splat(room, 0)
@@ -145,8 +146,8 @@ def recursion_loop(gain: Hook, leak: Hook | None, directed: bool, one_tap: bool,
                     form, factors = (not one_tap, directed, leaks), (keep, load(gains, first))
                     store(outputs, first, _update_and_filter(form, arrays, factors, taps, trials))
                 if k == snapshot * every or k == size:
-                    row = (strip * len(truth) + snapshot) * trials
-                    _measure(w, window(truth, snapshot * taps, taps), window(distances, row, trials))
+                    row = (strip * distances.shape[1] + snapshot) * trials
+                    _measure(w, window(truth, (k >= change) * taps, taps), window(distances, row, trials))
                     snapshot += 1
                 if k == size:
                     break
@@ -162,5 +163,6 @@ def recursion_loop(gain: Hook, leak: Hook | None, directed: bool, one_tap: bool,
                         w[at(int(chosen[at(trial)]) * trials + trial)] += gains[at(trial)]
 
     inputs, truth = (_INPUT,) * 6, array_type(float, 2, readonly=True)
-    signature = (array_type(record), *inputs, numba.float64, _VECTOR, _STRIPS, truth, _STRIPS, numba.intp)
+    results = _STRIPS, truth, _STRIPS, numba.intp, numba.intp
+    signature = (array_type(record), *inputs, numba.float64, _VECTOR, *results)
     return compile_loop(loop, signature, [gain, leak])

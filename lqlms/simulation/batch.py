@@ -71,7 +71,7 @@ class Batches:
         width = strip_width(self._scenario.taps, trials) if takes_lanes else min(WIDTH, len(trials))
         strips, size = len(trials) // width, self._scenario.iterations
         excess = np.empty(len(trials) * size + WIDTH)[:-WIDTH].reshape(strips, size, width)
-        distances = np.empty((strips, len(self._truth), width))
+        distances = np.empty((strips, len(self.snapshots), width))
         outcome = Outcome(excess, distances, self._record["output_allowance"].repeat(len(trials)))
         # A long filter's last trial or two are quicker alone than in a strip that is half empty.
         together = count if self._scenario.taps <= _LONGEST_WITH_IDLE_LANES else (count + 1) // WIDTH * WIDTH
@@ -81,7 +81,7 @@ class Batches:
         if left := sorted({row for row in left if row < count}):
             batch = new_trials(self._scenario, trials, self._rule, excess, distances)
             states = first_records(self._scenario, trials, self._record)
-            others = self._noise_variance**0.5, self._truth, self._every
+            others = self._noise_variance**0.5, self._truth, self._every, self._scenario.change
             run_in_groups(self._rule, states, batch, left, lambda row: on_trial(trials[row]), *others)
             outcome.allowances[:] = states["output_allowance"]
         return outcome
@@ -93,7 +93,8 @@ class Batches:
         room = aligned_zeros((scenario.taps + 2) * scales.shape[2], _DOUBLE)
         *signals, start = data_in_strips(scenario, trials)
         data = *signals, start[:strips], moves, scales, self._noise_variance**0.5
-        loop(self._record, *data, room, outcome.excess, self._truth, outcome.distances, self._every)
+        results = outcome.excess, self._truth, outcome.distances, self._every, scenario.change
+        loop(self._record, *data, room, *results)
         return left
 
     @functools.cached_property
@@ -109,6 +110,6 @@ class Batches:
 
 @shared
 def _snapshots(scenario: Scenario, every: int) -> tuple[np.ndarray, np.ndarray]:
-    """Their iterations, and the true weights there."""
+    """Their iterations, and the true weights before and after the system's change."""
     iterations = np.append(np.arange(0, scenario.iterations, every), scenario.iterations)
-    return iterations, np.ascontiguousarray(scenario.true_weights(iterations), scenario.dtype)
+    return iterations, np.ascontiguousarray(scenario.responses[:, : scenario.taps], scenario.dtype)

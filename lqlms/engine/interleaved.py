@@ -57,9 +57,9 @@ def _windows(trial: Trials, position: int, taps: int, directed: bool) -> Any:
 
 @inline
 def _distance(w: Any, truth: Any) -> float:
-    distance = 0.0
-    for i in range(len(w)):
-        distance += abs2(w[at(i)] - truth[at(i)])
+    distance, parts, true_parts = 0.0, w.view(np.float64), truth.view(np.float64)  # reals vectorise better
+    for i in range(len(parts)):
+        distance += abs2(parts[at(i)] - true_parts[at(i)])
     return distance
 
 

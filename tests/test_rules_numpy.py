@@ -3,6 +3,7 @@
 import types
 
 import numpy as np
+import psutil
 import pytest
 
 from lqlms import Rule, adapt
@@ -156,6 +157,21 @@ def test_a_step_gives_what_numpy_gives(step, dtype, taps=TAPS):
 @pytest.mark.parametrize("taps", [255, 256, 257])
 def test_arrays_on_and_off_the_stack(taps):
     test_a_step_gives_what_numpy_gives(named_arrays, float, taps)
+
+
+def test_long_arrays_are_given_back_on_every_way_out():
+    def step(self, w, x, d, memory):
+        doubled = 2 * x
+        if d > 0:
+            return doubled[0]
+        squared = doubled * doubled
+        return squared[0]
+
+    x, rule, process = np.resize([1.0, -3.0], 40_000), rule_with(step), psutil.Process()
+    adapt(rule, x[:2], x[:2], 2000, warn=False)
+    before = process.memory_info().rss
+    np.testing.assert_array_equal(adapt(rule, x, x, 2000, warn=False).output, np.resize([2, 36], len(x)))
+    assert process.memory_info().rss - before < 2**26  # each array that stayed would add over 2²⁸
 
 
 def test_no_array_expression_of_the_usual_forms_is_left_to_allocate(monkeypatch):

@@ -10,16 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
-from numba.core import cgutils, ir
-from numba.extending import intrinsic, overload
+from numba.core import ir
+from numba.extending import overload
 
 from lqlms.engine.arithmetic import copy, dot
 from lqlms.engine.compiling import inline, rarely, register
 from lqlms.engine.pipeline import SecondArgumentApart
-from lqlms.engine.simd import VECTOR_BYTES, line_at, window
+from lqlms.engine.temporaries import take
 from lqlms.engine.windows import at
-
-_LONGEST_ON_THE_STACK = 256  # a longer array's loop takes more time than its allocation
 
 
 def is_line(kind: Any) -> bool:
@@ -113,19 +111,6 @@ def expression(tree: Any, names: list[str], typemap: Any, step: Any) -> Expressi
     return Expression(*(inline(eval(text, known)) for text in texts))
 
 
-@intrinsic
-def stack_room(_: Any, number: Any) -> Any:
-    """An array of the type of `number` that lasts until its caller returns."""
-    kind = types.Array(number, 1, "C")
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = cgutils.alloca_once(builder, context.get_data_type(number), size=_LONGEST_ON_THE_STACK)
-        data.align = VECTOR_BYTES
-        return line_at(context, builder, kind, data, context.get_constant(types.intp, _LONGEST_ON_THE_STACK))
-
-    return kind(number), generate
-
-
 def _filling(element: Any) -> Any:
     def fill(values: Any, result: Any, line: Any, fit: bool) -> None:
         if rarely(not fit):
@@ -139,12 +124,12 @@ def _filling(element: Any) -> Any:
 
 
 def making(terms: Expression) -> Any:
-    """A loop that returns a new array, which is in `room` if that is long enough."""
+    """A loop that returns a new array in `room`."""
     fill = _filling(terms.element)
 
     def make(line: Any, values: Any, room: Any) -> Any:
         size, match, _ = _survey(values, line)
-        result = np.empty(size, room.dtype) if rarely(size > len(room)) else window(room, 0, size)
+        result = take(room, size)
         fill(values, result, line, match)
         return result
 

@@ -17,6 +17,7 @@ from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.np.numpy_support import as_dtype
 
 from lqlms.engine import array_loops as loops
+from lqlms.engine import temporaries
 from lqlms.engine.array_loops import is_line
 
 _IN_PLACE = {
@@ -43,11 +44,15 @@ class FuseArrays(FunctionPass):
         lines = [line for block in blocks.values() for line in block.body]
         mentions = collections.Counter(variable.name for line in lines for variable in line.list_vars())
         definitions, flow = ir_utils.build_definitions(blocks), compute_cfg_from_blocks(blocks)
-        for label, block in blocks.items():
-            rewriter = _Block(state, block, mentions, definitions)
+        rewriters = {label: _Block(state, block, mentions, definitions) for label, block in blocks.items()}
+        rooms = []
+        for label, rewriter in rewriters.items():
             rewriter.fuse()
             if not flow.in_loops(label):  # or the last round's result could still be in use
-                rewriter.put_on_the_stack()
+                rooms += rewriter.put_in_rooms()
+        for rewriter in rewriters.values():
+            rewriter.vacate(rooms)
+        rewriters[min(blocks)].open(rooms)
         return True
 
 
@@ -70,14 +75,31 @@ class _Block:
             elif not (value is not None and statement.target.is_temp and self._only_looks_up(value)):
                 self._waiting = {}
 
-    def put_on_the_stack(self) -> None:
-        statements, self._block.body = self._block.body, []
+    def put_in_rooms(self) -> list[Any]:
+        """Give each remaining expression a room. Returns their variables, which are not yet defined."""
+        statements, self._block.body, rooms = self._block.body, [], []
         for statement in statements:
             if isinstance(statement, ir.Assign) and self._is_fusible(value := statement.value):
-                zero = self._define(ir.Const(as_dtype(value.ty.dtype).type(0), value.loc), value.ty.dtype)
-                room = self._result(loops.stack_room, zero)
-                statement.value = self._over(value.list_vars(), value.expr, loops.making, room)
+                rooms.append(self._variable(temporaries.room_type(value.ty.dtype)))
+                statement.value = self._over(value.list_vars(), value.expr, loops.making, rooms[-1])
             self._block.append(statement)
+        return rooms
+
+    def open(self, rooms: list[Any]) -> None:
+        count = self._state.func_ir.arg_count
+        self._block.body, rest = self._block.body[:count], self._block.body[count:]
+        for room in rooms:
+            number = self._types[room.name][0].dtype
+            zero = self._define(ir.Const(as_dtype(number).type(0), room.loc), number)
+            self._block.append(ir.Assign(self._call(temporaries.new_room, zero), room, room.loc))
+        self._block.body += rest
+
+    def vacate(self, rooms: list[Any]) -> None:
+        if isinstance(self._block.terminator, ir.Return):
+            last = self._block.body.pop()
+            for room in rooms:
+                self._result(temporaries.vacate, room)
+            self._block.append(last)
 
     def _is_fusible(self, value: Any) -> bool:
         if getattr(value, "op", None) != "arrayexpr" or not _is_inexact_line(value.ty):

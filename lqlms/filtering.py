@@ -284,7 +284,9 @@ def _state_names(rule: Rule, taps: int) -> list[str]:
 
 
 def memory_parts(rule: Rule, memory: Any) -> tuple[np.ndarray, ...]:
-    parts = () if memory is None else memory if isinstance(memory, tuple) else (memory,)
+    if memory is None:
+        return ()
+    parts = memory if isinstance(memory, tuple) else (memory,)
     if not all(type(part) is np.ndarray for part in parts):
         raise ValueError(
             f"{type(rule).__name__}.make_memory must return an array or a tuple of arrays; got {memory!r:.60}"

@@ -1,7 +1,7 @@
 """Running the NumPy in a user's `step` without allocating arrays, which costs more than a short filter does.
 
 `a += …`, `a[i:j] = …` and a sum become one loop each, and `w @ x` becomes `dot`. Any other expression of
-one-dimensional arrays puts a short result on the stack. All other code is left to Numba.
+one-dimensional arrays gets a room from `temporaries`, and `a[i]` a quicker check. The rest is left to Numba.
 """
 
 import collections
@@ -157,8 +157,8 @@ class _Block:
             call = self._dot(*value.args)
         elif callee is np.sum and len(value.args) == 1:
             call = self._sum(*value.args)
-        elif kind == "call" and not value.list_vars()[1:] and (method := self._source(value.func, "getattr")):
-            call = self._sum(method.value) if method.attr == "sum" else None
+        elif kind == "call" and not value.list_vars()[1:]:
+            call = self._sum_method(value.func)
         return call and ir.Assign(call, statement.target, statement.loc)
 
     def _take(self, variable: Any) -> tuple[Any, list[Any]]:
@@ -188,6 +188,13 @@ class _Block:
             return None
         tree, operands = self._take(terms)
         return self._over(operands, tree, functools.partial(loops.summing, kind=kind.dtype))
+
+    def _sum_method(self, function: Any) -> Any:
+        method = self._source(function, "getattr")
+        call = self._sum(method.value) if method and method.attr == "sum" else None
+        if call:
+            self._block.remove(self._block.find_variable_assignment(function.name))
+        return call
 
     def _dot(self, a: Any, b: Any) -> Any:
         kinds = self._types[a.name], self._types[b.name]

@@ -35,37 +35,6 @@ def test_the_papers_figure(q, mu, expected):
         assert run.excess_mse.shape == (8000,) and run.diverged == 0
 
 
-@pytest.mark.parametrize("rule", [*(LqLMS(q=q) for q in (1, 2, 2.7, 1000, np.inf)), LMS()], ids=repr)
-@pytest.mark.parametrize(
-    "settings",
-    [
-        {},
-        {"signal": signals.White(), "taps": 2},
-        {"signal": signals.Binary(), "system": systems.Sparse(change_at=0.5), "start": "zero"},
-        {"signal": signals.AR1(), "system": systems.Echo(), "taps": 70},
-        {"signal": signals.White(), "system": systems.Random(change_at=0.3), "taps": 1023},
-        {"signal": signals.White(), "taps": 1025},
-        {"signal": signals.White(complex_valued=True), "system": [1j, 2, 3]},
-        {"signal": np.sin(np.arange(500.0) ** 2) * np.repeat([1e-4, 1], 250), "system": np.arange(9)},
-    ],
-    ids=["paper", "short", "binary", "long", "longest in lanes", "too long for lanes", "complex", "arrays"],
-)
-def test_a_run_is_the_statistics_of_its_trials(rule, settings):
-    experiment = Experiment(rule=rule, iterations=600, trials=23, **settings)
-    run, scenario = experiment.run(), experiment.scenario
-    excess, misses, truth = [], [], scenario.true_weights(np.arange(0, 601, 3))
-    for trial in range(23):
-        data = trial_data(scenario, 0.01, run.rule, range(trial, trial + 1))(0)
-        result = adapt(run.rule, history=3, **data)
-        clean = trial_data(scenario, 0, run.rule, range(trial, trial + 1))(0)["d"]
-        excess.append(np.abs(clean - result.output) ** 2)
-        misses.append(np.sum(np.abs([*result.history, result.weights] - truth) ** 2, axis=1))
-    assert_allclose(run.excess_mse, np.mean(excess, axis=0), rtol=1e-8)
-    assert_allclose(run.excess_mse_std, np.std(excess, axis=0, ddof=1), rtol=1e-6, atol=1e-7)
-    assert_allclose(run.weight_error, np.mean(misses, axis=0), rtol=1e-8)
-    assert_array_equal(run.weight_error_iterations, np.arange(0, 601, 3))
-
-
 @pytest.mark.parametrize("taps", [40, 41, 65])
 def test_a_trial_is_the_same_however_many_run_beside_it(taps):
     def sum_of(trials):

@@ -29,7 +29,7 @@ def recording_loop(direction: Hook | None, kind: Normalization, record: np.dtype
     """The loop that fills `moves` (directions, or the chosen taps) and `scales`.
 
     A trial is not `complete` if the guard would have to look at the desired signal, or the directions were
-    rescaled. It needs the serial loop.
+    rescaled. It needs the interleaved loop.
     """
     check_hooks(Kernel(direction=direction), record, np.dtype(float), None)
     direction, normalization, one_tap = hook(direction), int(kind), kind == Normalization.LARGEST

@@ -1,8 +1,8 @@
-"""Trials that take turns in one loop are the filters that `adapt` would run one after another."""
+"""Whichever loop runs them, an ensemble's trials are the filters that `adapt` would run one after another."""
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import lqlms
 from lqlms import GNGD, LMS, RLS, Experiment, FixedPoint, LqLMS, MMax, Rule, adapt, signals, systems
@@ -14,13 +14,38 @@ LEVELS = ["power", "peak_power", "peak_desired", "recent_error_power", "damping"
 def assert_is_its_trials(rule, trials=7, iterations=200, **settings):
     experiment = Experiment(rule=rule, trials=trials, iterations=iterations, **settings)
     run, scenario = experiment.run(), experiment.scenario
-    data, clean = trial_data(scenario, 0.01, run.rule, range(trials)), scenario.clean_outputs(range(trials))
-    every, truth = run.weight_error_iterations[1], scenario.true_weights(run.weight_error_iterations)
-    results = [adapt(run.rule, history=int(every), **data(trial)) for trial in range(trials)]
-    excess = np.abs(clean - [result.output for result in results]) ** 2
-    misses = np.abs([[*result.history, result.weights] for result in results] - truth) ** 2
-    assert_allclose(run.excess_mse, excess.mean(axis=0), rtol=1e-8)
-    assert_allclose(run.weight_error, misses.sum(axis=2).mean(axis=0), rtol=1e-8)
+    snapshots = run.weight_error_iterations
+    excess, misses, truth = [], [], scenario.true_weights(snapshots)
+    for trial in range(trials):
+        data = trial_data(scenario, 0.01, run.rule, range(trial, trial + 1))(0)
+        result = adapt(run.rule, history=int(snapshots[1]), **data)
+        clean = trial_data(scenario, 0, run.rule, range(trial, trial + 1))(0)["d"]
+        excess.append(np.abs(clean - result.output) ** 2)
+        misses.append(np.sum(np.abs([*result.history, result.weights] - truth) ** 2, axis=1))
+    assert_allclose(run.excess_mse, np.mean(excess, axis=0), rtol=1e-8)
+    assert_allclose(run.excess_mse_std, np.std(excess, axis=0, ddof=int(trials > 1)), rtol=1e-6, atol=1e-7)
+    assert_allclose(run.weight_error, np.mean(misses, axis=0), rtol=1e-8)
+    return run
+
+
+@pytest.mark.parametrize("rule", [*(LqLMS(q=q) for q in (1, 2, 2.7, 1000, np.inf)), LMS()], ids=repr)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"signal": signals.White(), "taps": 2},
+        {"signal": signals.Binary(), "system": systems.Sparse(change_at=0.5), "start": "zero"},
+        {"signal": signals.AR1(), "system": systems.Echo(), "taps": 70},
+        {"signal": signals.White(), "system": systems.Random(change_at=0.3), "taps": 1023},
+        {"signal": signals.White(), "taps": 1025},
+        {"signal": signals.White(complex_valued=True), "system": [1j, 2, 3]},
+        {"signal": np.sin(np.arange(500.0) ** 2) * np.repeat([1e-4, 1], 250), "system": np.arange(9)},
+    ],
+    ids=["paper", "short", "binary", "long", "longest in lanes", "too long for lanes", "complex", "arrays"],
+)
+def test_a_run_is_the_statistics_of_its_trials(rule, settings):
+    run = assert_is_its_trials(rule, trials=23, iterations=600, **settings)
+    assert_array_equal(run.weight_error_iterations, np.arange(0, 601, 3))
 
 
 @pytest.mark.parametrize("kind", lqlms.rules.BUILT_IN[2:])
